@@ -6,9 +6,9 @@ import tempfile
 from pathlib import Path
 
 from rolegraph import load
-from rolegraph.journal import Journal
-from rolegraph.report.account import read_account
-from rolegraph.report.timeline import timeline_svg
+from rolegraph._journal import Journal
+from rolegraph._views.report.account import read_account
+from rolegraph._views.report.timeline import timeline_svg
 
 DOCS = Path(__file__).resolve().parent
 FILE = re.compile(r'^```\w+ title="(.+?)"\n(.*?)^```', re.DOTALL | re.MULTILINE)

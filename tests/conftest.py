@@ -71,7 +71,7 @@ def engine(request):
         patch, cluster = map(request.getfixturevalue, ("monkeypatch", "cluster"))
         patch.setattr(request.module, "load", cluster.load)
         if request.function.__name__ in temporal_again.IN_ORDER:
-            patch.setattr("rolegraph.temporal.world._WIDTH", 1)
+            patch.setattr("rolegraph._hosts.temporal.world._WIDTH", 1)
 
 
 def pytest_generate_tests(metafunc):

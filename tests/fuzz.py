@@ -13,12 +13,12 @@ from decimal import Decimal
 from pathlib import Path
 
 from rolegraph import GraphError, load, tool
-from rolegraph.checks.proposals import verify
+from rolegraph._base.expressions import EvaluationError, Expression
+from rolegraph._base.values import Unstorable, to_value
+from rolegraph._checks.model_plans import verify
+from rolegraph._engine.prompts.replies import Reader, without_thinking
+from rolegraph._graph.plans import split_statements
 from rolegraph.errors import Fault
-from rolegraph.expressions import EvaluationError, Expression
-from rolegraph.plans import split_statements
-from rolegraph.prompts.replies import Reader, without_thinking
-from rolegraph.values import Unstorable, to_value
 
 SLOWEST = 20  # Seconds of CPU for one input.
 
@@ -159,7 +159,7 @@ def fuzz_expressions(rng, _):
 
 
 def fuzz_plans(rng, _, graphs=[]):  # noqa: B006 (it keeps the one graph)
-    from rolegraph.checks import checked_graph
+    from rolegraph._checks import checked_graph
 
     if not graphs:
         nodes = {"think": {"role": "planner", "prompt": "Go."}}

@@ -6,10 +6,10 @@ from html.parser import HTMLParser
 from support import graph
 
 from rolegraph import load, tool
-from rolegraph.journal import Journal
-from rolegraph.report.account import read_account
-from rolegraph.report.page import page_of
-from rolegraph.report.picture import find_graph
+from rolegraph._journal import Journal
+from rolegraph._views.report.account import read_account
+from rolegraph._views.report.page import page_of
+from rolegraph._views.report.run_diagram import find_graph
 
 REPAIRING = graph("""
     input: {task: str | None}

@@ -11,7 +11,7 @@ import time
 from support import command
 
 from rolegraph import load
-from rolegraph.tasks import block_on
+from rolegraph._base.concurrency import block_on
 
 
 def free_port():

@@ -174,4 +174,4 @@ def test_reading_the_journal_loads_no_graph_library(folder):
     for args in (["runs"], ["show", "r"]):
         command = [sys.executable, "-X", "importtime", "-m", "rolegraph", *args]
         imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-        assert ("rolegraph.journal" in imported, "networkx" in imported) == (True, False)
+        assert ("rolegraph._journal" in imported, "networkx" in imported) == (True, False)

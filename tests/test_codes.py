@@ -91,9 +91,9 @@ def test_strict_fails_on_a_warning(folder):
 
 
 def test_the_schema_describes_every_key_of_the_format_and_takes_the_shipped_graphs():
-    from rolegraph import spec
-    from rolegraph.plans import Step
-    from rolegraph.spec import models, servers
+    from rolegraph._graph import spec
+    from rolegraph._graph.plans import Step
+    from rolegraph._graph.spec import models, servers
 
     schema = cli("schema", "--json").data
     known = vars(spec) | vars(models) | vars(servers) | {"Step": Step}

@@ -11,7 +11,7 @@ from drawings import faults, group, texts
 from support import LEDGERLY, ROOT, cli, plan, program, scripted, write
 
 from rolegraph import RolegraphError, load
-from rolegraph.drawing import Diagram, Edge, Node, dot, mermaid, svg
+from rolegraph._views.drawing import Diagram, Edge, Node, dot, mermaid, svg
 
 SHIPPED = [
     path

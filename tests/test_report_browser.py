@@ -7,7 +7,7 @@ from report_support import REPAIRING, account_in, nap, page, recorded
 from support import graph, plan, scripted, write
 
 from rolegraph import ToolFailure, load
-from rolegraph.report.timeline import timeline_svg
+from rolegraph._views.report.timeline import timeline_svg
 from rolegraph.testing import ScriptedModel
 
 MARKUP = "</style></title></svg>\"'><img src=x onerror=alert(1)><script>alert(1)</script>{{7*7}}"

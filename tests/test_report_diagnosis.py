@@ -7,9 +7,9 @@ from report_support import REPAIRING, nap, page, recorded, sections
 from support import LEDGERLY, Bank, graph, in_virtual_time, plan, scripted, transient, write
 
 from rolegraph import ToolFailure, load
-from rolegraph.report.account import read_account
-from rolegraph.report.diagnosis import diagnose
-from rolegraph.report.timing import timing_of
+from rolegraph._views.report.account import read_account
+from rolegraph._views.report.diagnosis import diagnose
+from rolegraph._views.report.timing import timing_of
 from rolegraph.testing import ScriptedModel
 
 LOOK = {"a": "look(x=1)"}

@@ -81,7 +81,7 @@ def test_a_run_that_is_never_displayed_loads_nothing_for_it():
     code = f"""
 import sys, rolegraph
 rolegraph.load({plan({"a": "look()"})}, tools=[rolegraph.tool(name="look")(lambda: 1)]).run()
-print([name for name in sys.modules if name.startswith(("rolegraph.report", "rolegraph.draw"))])
+print([name for name in sys.modules if name.startswith("rolegraph._views")])
 """
     result = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True

@@ -12,10 +12,10 @@ from report_support import REPAIRING, account_in, nap, page, recorded, sections
 from support import Bank, cli, plan, scripted, write
 
 from rolegraph import load, tool
-from rolegraph.journal import Journal
-from rolegraph.report.account import account_of
-from rolegraph.report.picture import find_graph, picture_of
-from rolegraph.report.timeline import timeline_svg
+from rolegraph._journal import Journal
+from rolegraph._views.report.account import account_of
+from rolegraph._views.report.run_diagram import find_graph, picture_of
+from rolegraph._views.report.timeline import timeline_svg
 from rolegraph.testing import ScriptedModel
 
 PAYING = plan({"p": {"call": "pay(amount=5)", "approve": True}})

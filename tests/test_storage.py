@@ -13,7 +13,7 @@ import pytest
 from support import APPROVE, ROOT, plan, scripted
 
 from rolegraph import JournalError, load, tool
-from rolegraph.codec import decode, digest, encode
+from rolegraph._base.codec import decode, digest, encode
 
 STEPS = {
     "one": "fetch(x='one')",

@@ -20,15 +20,15 @@ from temporalio.client import WorkflowExecutionStatus, WorkflowUpdateFailedError
 from temporalio.worker import Replayer, UnsandboxedWorkflowRunner, Worker
 
 from rolegraph import JournalError, RunError, load, tool
-from rolegraph.tasks import block_on
-from rolegraph.temporal.workflow import RunWorkflow, WithGraph
+from rolegraph._base.concurrency import block_on
+from rolegraph._hosts.temporal.workflow import RunWorkflow, WithGraph
 
 ASKS = {"a": {"call": "pay(5)", "approve": True}}
 
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr("rolegraph.temporal.server.PATIENCE", 2.0)
+    monkeypatch.setattr("rolegraph._hosts.temporal.connection.PATIENCE", 2.0)
 
 
 @pytest.fixture
@@ -94,7 +94,7 @@ def busy_tools(bank):
 def test_a_history_replays_as_it_was_written(cluster, folder, monkeypatch, cached):
     """With no cache, a worker replays the whole history at every step."""
     worker = functools.partial(Worker, max_cached_workflows=cached)
-    monkeypatch.setattr("rolegraph.temporal.worker.Worker", worker)
+    monkeypatch.setattr("rolegraph._hosts.temporal.worker.Worker", worker)
     agent = cluster.served(busy(folder), tools=busy_tools(bank := Bank()))
     run = agent.run()
     run = agent.resume(run.id, {run.pending[0].id: APPROVE})
@@ -179,7 +179,7 @@ def test_values_larger_than_temporal_allows_go_through_the_journal(cluster):
 
 
 def test_a_long_run_continues_as_new_between_visits(cluster, monkeypatch):
-    monkeypatch.setattr("rolegraph.temporal.workflow.LONG_EVENTS", 40)
+    monkeypatch.setattr("rolegraph._hosts.temporal.workflow.LONG_EVENTS", 40)
     step = {"call": "pay(meta.lap)", "approve": "meta.lap == 7"}
     graph = plan({"a": step}, {"continue": "act", "max": 11})
     agent = cluster.served(graph, tools=[(bank := Bank()).keyless()])
@@ -203,7 +203,7 @@ def test_a_visit_that_may_outgrow_a_history_is_refused_by_its_bound(cluster):
 
 
 def test_a_visit_that_fills_its_history_ends_the_run_as_a_budget_does(cluster, monkeypatch):
-    monkeypatch.setattr("rolegraph.temporal.world.MOST_EVENTS", 30)
+    monkeypatch.setattr("rolegraph._hosts.temporal.world.MOST_EVENTS", 30)
     steps = "\n".join(f"a{n} = pay({n})" for n in range(9))
     agent = cluster.served(plan(steps), tools=[(bank := Bank()).keyless()])
     run = agent.run()
@@ -276,7 +276,7 @@ def test_a_waiting_run_can_be_cancelled(cluster, how):
 
 
 def test_a_run_outlives_its_workflow(cluster, pool, monkeypatch):
-    monkeypatch.setattr("rolegraph.temporal.client._LOOK_AFTER", 0.2)
+    monkeypatch.setattr("rolegraph._hosts.temporal.client._LOOK_AFTER", 0.2)
     put, bank = Gate("put", effect="write"), Bank()
     agent = cluster.served(
         plan("a = pay(1)\nb = put()\nc = pay(2)"), tools=[put.tool, bank.keyless()]
@@ -317,7 +317,7 @@ def test_a_worker_with_a_changed_graph_gets_no_run_until_that_is_allowed(cluster
 def test_a_worker_that_is_stopped_finishes_its_write_and_another_goes_on(
     cluster, pool, monkeypatch
 ):
-    monkeypatch.setattr("rolegraph.temporal.worker._PARTING", timedelta())
+    monkeypatch.setattr("rolegraph._hosts.temporal.worker._PARTING", timedelta())
     put, bank = Gate("put", effect="write"), Bank()
     make = functools.partial(
         cluster.served, plan("a = put()\nb = pay(1)"), tools=[put.tool, bank.keyless()]
@@ -357,7 +357,7 @@ def test_a_worker_waits_for_a_journal_that_is_away(cluster, postgres, pool, capl
     ("effect", "reason"), [("read", "transient"), ("write", "unknown_outcome")]
 )
 def test_a_call_that_has_cost_too_many_workers_fails(cluster, monkeypatch, effect, reason):
-    monkeypatch.setattr("rolegraph.temporal.calls.MOST_DELIVERIES", 0)
+    monkeypatch.setattr("rolegraph._hosts.temporal.activities.MOST_DELIVERIES", 0)
     agent = cluster.served(
         plan("a = deadly()"), tools=[deadly := scripted("deadly", effect=effect)]
     )
@@ -462,7 +462,7 @@ def test_a_wrong_namespace_is_named(cluster, monkeypatch):
 
 
 def test_a_missing_extra_says_what_to_install(folder):
-    code = "import sys; sys.modules['temporalio'] = None; from rolegraph.cli import main; main()"
+    code = "import sys; sys.modules['temporalio'] = None; from rolegraph._cli import main; main()"
     line = [sys.executable, "-c", code, "worker", write(folder, "g.json", plan({}))]
     done = subprocess.run(line, capture_output=True, text=True)
     assert (done.returncode, "`temporal` extra" in done.stderr) == (2, True)

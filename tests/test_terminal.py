@@ -110,8 +110,8 @@ def test_steps_show_side_by_side_as_they_run_and_what_tools_print_stays_above_th
 
 
 def test_the_time_saved_leaves_out_pauses_and_gaps_between_calls():
-    from rolegraph.checks import checked_graph
-    from rolegraph.cli.progress import Progress
+    from rolegraph._checks import checked_graph
+    from rolegraph._views.terminal.progress import Progress
     from rolegraph.events import StepFinished, StepStarted
 
     progress = Progress(checked_graph(running("a = flaky(1)")[1], (), {}))
@@ -333,8 +333,8 @@ def test_a_read_made_afresh_is_no_second_try_and_short_names_leave_the_timeline_
 
 
 def test_calls_that_overlap_for_an_instant_are_not_said_to_be_one_after_another():
-    from rolegraph.cli.progress import Busy
-    from rolegraph.cli.view import _saving
+    from rolegraph._views.terminal.progress import Busy
+    from rolegraph._views.terminal.progress_lines import _saving
 
     for start, words in ((0.0015, "with some overlap"), (0.0025, "one after another")):
         busy = Busy()

@@ -3,6 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from rolegraph._graph.tools.declaration import tool
 from rolegraph.errors import (
     GraphError,
     InputError,
@@ -13,13 +14,12 @@ from rolegraph.errors import (
     ToolFailure,
 )
 from rolegraph.run import Failure, Request, Run
-from rolegraph.tools.declaration import tool
 
 if TYPE_CHECKING:
-    from rolegraph.actions import ActionModel
+    from rolegraph._base.expressions.public import expression
+    from rolegraph._base.verdict import Verdict
+    from rolegraph._strips import ActionModel
     from rolegraph.agent import Agent, load
-    from rolegraph.expressions.public import expression
-    from rolegraph.verdict import Verdict
 
 __all__ = [
     "ActionModel",
@@ -41,11 +41,11 @@ __all__ = [
 ]
 
 _LAZY = {
-    "ActionModel": "actions",
+    "ActionModel": "_strips",
     "Agent": "agent",
     "load": "agent",
-    "expression": "expressions.public",
-    "Verdict": "verdict",
+    "expression": "_base.expressions.public",
+    "Verdict": "_base.verdict",
 }
 
 

@@ -1,3 +1,3 @@
-from rolegraph.cli import main
+from rolegraph._cli import main
 
 main()

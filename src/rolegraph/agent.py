@@ -9,17 +9,17 @@ import weakref
 from collections.abc import AsyncGenerator, Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, Unpack
 
-from rolegraph.checks import checked_graph
-from rolegraph.checks.report import Report, report_on
+from rolegraph._base.concurrency import block_on
+from rolegraph._checks import checked_graph
+from rolegraph._checks.report import Report, report_on
+from rolegraph._graph.graph import Graph
+from rolegraph._graph.loader import GraphSource
+from rolegraph._graph.tools.registry import Tools
+from rolegraph._hosts.event_stream import blocking, events_of
+from rolegraph._journal import Journal
 from rolegraph.errors import RunError
 from rolegraph.events import Event
-from rolegraph.graph import Graph
-from rolegraph.journal import Journal
-from rolegraph.loading import GraphSource
 from rolegraph.run import Run, at_home
-from rolegraph.streaming import blocking, events_of
-from rolegraph.tasks import block_on
-from rolegraph.tools.registry import Tools
 
 if TYPE_CHECKING:  # LangGraph is slow to import, and is not needed until something runs.
     from langchain_core.language_models import BaseChatModel
@@ -29,8 +29,8 @@ if TYPE_CHECKING:  # LangGraph is slow to import, and is not needed until someth
     from langgraph.store.base import BaseStore
     from langgraph.types import Checkpointer
 
-    from rolegraph.replay import Replay
-    from rolegraph.runner import Runner
+    from rolegraph._hosts.local import Runner
+    from rolegraph._hosts.replay import Replay
 
 
 class _Settings(TypedDict, total=False):
@@ -68,21 +68,21 @@ def runner_of(
     graph: Graph, journal: Journal, store: BaseStore | None, temporal: str | None
 ) -> Runner:
     if temporal is None:
-        from rolegraph.runner import Runner
+        from rolegraph._hosts.local import Runner
 
         return Runner(graph, journal, store)
-    from rolegraph.temporal.client import TemporalRunner
+    from rolegraph._hosts.temporal.client import TemporalRunner
 
     return TemporalRunner(graph, journal, store, temporal)
 
 
 async def cancel_run(journal: Journal, run: str, temporal: str | None) -> Run:
     if temporal is None:
-        from rolegraph.stored import cancel
+        from rolegraph._hosts.stored import cancel
 
         return await cancel(journal, run)
-    from rolegraph.temporal.cancelling import cancel_on
-    from rolegraph.temporal.server import Server
+    from rolegraph._hosts.temporal.cancelling import cancel_on
+    from rolegraph._hosts.temporal.connection import Server
 
     return await cancel_on(Server(temporal, journal), run)
 
@@ -139,7 +139,7 @@ class Agent:
 
     def draw(self, format: Literal["svg", "mermaid", "dot"] = "svg", *, plans: bool = True) -> str:
         """Give a drawing of the graph and, unless `plans` is false, of its written plans."""
-        from rolegraph.drawing import diagram_of, writer_of
+        from rolegraph._views.drawing import diagram_of, writer_of
 
         return writer_of(format)(diagram_of(self._graph, plans=plans))
 
@@ -160,7 +160,7 @@ class Agent:
         returned, after going on with it if it was interrupted; with another, it is an error.
         `config` and `context` are LangGraph's, for callbacks and for tools that take them.
         """
-        from rolegraph.runner import Options
+        from rolegraph._hosts.local import Options
 
         return self._shown(await self._runner().start(input, run_id, Options(**options)))
 
@@ -181,7 +181,7 @@ class Agent:
         `by` names who answered; the default is this process's user. `secrets` gives secret
         inputs again, in a process that has not seen them.
         """
-        from rolegraph.runner import Options
+        from rolegraph._hosts.local import Options
 
         return self._shown(await self._runner().resume(run_id, answers or {}, Options(**options)))
 
@@ -199,7 +199,7 @@ class Agent:
         **options: Unpack[_Resuming],
     ) -> AsyncGenerator[Event]:
         """Run or, given `answers`, resume, yielding events as they happen. The last has the run."""
-        from rolegraph.runner import Options
+        from rolegraph._hosts.local import Options
 
         async def go(emit: Callable[[Event], None]) -> Run:
             settings = Options(emit=emit, **options)
@@ -234,8 +234,8 @@ class Agent:
         """Be a worker for this agent's runs on Temporal, until cancelled."""
         if self._temporal is None:
             raise RunError("Only an agent that is loaded with temporal='HOST:PORT' can serve.")
-        from rolegraph.temporal.client import TemporalRunner
-        from rolegraph.temporal.worker import serve
+        from rolegraph._hosts.temporal.client import TemporalRunner
+        from rolegraph._hosts.temporal.worker import serve
 
         runner = self._runner()
         assert isinstance(runner, TemporalRunner)
@@ -246,7 +246,7 @@ class Agent:
 
     async def areplay(self, run_id: str) -> Replay:
         """Take this graph through a recorded run, calling no tool, and say where it differs."""
-        from rolegraph.replay import Replayer
+        from rolegraph._hosts.replay import Replayer
 
         return await Replayer(self._graph, self._journal).replay(run_id)
 
@@ -257,7 +257,7 @@ class Agent:
         self, checkpointer: Checkpointer = None, *, store: BaseStore | None = None
     ) -> CompiledStateGraph[Any, Any, Any, Any]:
         """Give a plain LangGraph graph: inputs go in; `status`, `reason` and `output` come out."""
-        from rolegraph.embedded import compile_graph
+        from rolegraph._hosts.langgraph.embedded import compile_graph
 
         return compile_graph(self._embeddable(), checkpointer, store)
 
@@ -270,13 +270,13 @@ class Agent:
 
         `input` makes the inputs from the parent's state, and `output` its update from the run.
         """
-        from rolegraph.hosting import as_node
+        from rolegraph._hosts.langgraph.adapters import as_node
 
         return as_node(self._embeddable(), input, output)
 
     def as_tool(self, *, name: str | None = None, description: str | None = None) -> BaseTool:
         """Give a LangChain tool whose arguments are the graph's inputs."""
-        from rolegraph.hosting import as_tool
+        from rolegraph._hosts.langgraph.adapters import as_tool
 
         return as_tool(self._embeddable(), name, description)
 

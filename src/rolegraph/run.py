@@ -64,7 +64,9 @@ class _Displayed:
         return vars(self)  # A copy or a pickle leaves the journal behind.
 
     def _repr_html_(self) -> str:
-        from rolegraph.report.notebook import card_of  # Far above this module, and seldom needed.
+        from rolegraph._views.report.notebook import (
+            card_of,  # Far above this module, and seldom needed.
+        )
 
         return card_of(cast("Run", self), getattr(self, "_home", lambda: None)())
 

@@ -13,8 +13,8 @@ from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
 from langchain_core.outputs import ChatGenerationChunk, ChatResult
 from pydantic import Field
 
-from rolegraph.codec import plain
-from rolegraph.tasks import block_on
+from rolegraph._base.codec import plain
+from rolegraph._base.concurrency import block_on
 
 __all__ = ["ScriptedModel"]
 

@@ -6,7 +6,7 @@ import pytest
 from support import ROOT, cli
 from typer.testing import CliRunner
 
-from rolegraph.cli import app
+from rolegraph._cli import app
 
 GRAPHS = sorted(p.stem for p in (ROOT / "graphs").glob("*.yaml") if ".test" not in p.name)
 STUDIES = ["gridworld", "ledgerly", "release", "support_app"]

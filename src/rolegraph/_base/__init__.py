@@ -1,0 +1,1 @@
+"""Values, and what computes, stores and hides them. It knows nothing of graphs."""

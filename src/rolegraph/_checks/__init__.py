@@ -1,0 +1,58 @@
+"""What can be known of a graph before it runs. Checks import its Python, but call none of it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from rolegraph._checks.flow import check_flow
+from rolegraph._checks.likely_mistakes import check_slips, check_supplied
+from rolegraph._checks.models import check_models
+from rolegraph._checks.names import check_names
+from rolegraph._checks.partial_graph import RELIABLE, without_faults
+from rolegraph._checks.types import check_types
+from rolegraph._graph.graph import Graph
+from rolegraph._graph.loader import GraphSource, read_graph, read_source
+from rolegraph._graph.source import Source
+from rolegraph._graph.tools.registry import Tools
+from rolegraph.errors import GraphError, Problem
+
+__all__ = ["checked_graph"]
+
+
+def checked_graph(source: GraphSource, tools: Tools = (), model: Any = None) -> Graph:
+    """Load a graph, or raise `GraphError` with every problem that was found."""
+    file = read_source(source)
+    try:
+        graph = read_graph(file, tools, model)
+    except GraphError as error:
+        raise GraphError([*error.problems, *_further(file, tools, model)]) from None
+    _check(graph)
+    if any(problem.severity == "error" for problem in graph.problems):
+        raise GraphError(graph.problems)
+    return graph
+
+
+def _further(file: Source, tools: Tools, model: Any) -> list[Problem]:
+    salvaged = without_faults(file)
+    if salvaged is None:
+        return []
+    try:
+        graph = read_graph(salvaged[0], tools, model)
+    except GraphError:
+        return []
+    _check(graph)
+    follows = [f"'{key}'" for key in salvaged[1]]
+    return [
+        p for p in graph.problems if p.code in RELIABLE and not any(k in p.message for k in follows)
+    ]
+
+
+def _check(graph: Graph) -> None:
+    for member in graph.family():
+        check_flow(member)
+        check_names(member)
+        check_models(member, graph)
+        check_types(member)
+        check_slips(member)
+    graph.problems = [problem for member in graph.family() for problem in member.problems]
+    check_supplied(graph)

@@ -1,0 +1,115 @@
+"""The most that one visit of each node can spend."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from rolegraph._checks.routes import Routes
+from rolegraph._checks.sizes import longest
+from rolegraph._graph.graph import Graph
+from rolegraph._graph.plans import Step
+from rolegraph._graph.spec import Executor, Planner
+from rolegraph._graph.spec.nodes import OTHERS, Thinker
+
+
+class Cost(NamedTuple):
+    visits: float = 0
+    tool_calls: float = 0
+    model_calls: float = 0
+    writes: float = 0
+
+    def times(self, count: float) -> Cost:
+        return Cost(*(part * count if part and count else 0 for part in self))
+
+
+def total(costs: Iterable[Cost]) -> Cost:
+    return Cost(*map(sum, zip(Cost(), *costs, strict=True)))
+
+
+def worst(costs: Iterable[Cost]) -> Cost:
+    return Cost(*map(max, zip(Cost(), Cost(), *costs, strict=True)))
+
+
+class Costs:
+    def __init__(self, routes: Routes, of_subagent: Callable[[Graph, str], Cost]) -> None:
+        self._routes, self._graph, self._of_subagent = routes, routes.graph, of_subagent
+
+    def of_visit(self, name: str) -> Cost:
+        node, graph = self._graph.spec.nodes[name], self._graph
+        costs = [Cost(visits=1)]
+        if isinstance(node, Executor):
+            costs.append(worst(map(self._of_plan, self._routes.planners[name])))
+        elif isinstance(node, Thinker) and node.prompt:
+            is_structured = node.returns or node.role == "evaluator"
+            tries = (1 + graph.models.retries(graph.models.alias(node.model))) * (
+                2 if is_structured else 1
+            )
+            costs.append(Cost(model_calls=tries))
+            if isinstance(node, Planner) and self._may_read_early(name, node):
+                costs.append(Cost(tool_calls=tries * node.max_steps))  # For plans that then fail.
+        return total(costs)
+
+    def _allowed(self, node: Planner) -> list[str]:
+        may_grow = self._graph.is_open and (node.tools is None or OTHERS in node.tools)
+        return [*self._graph.offered(node), *[OTHERS] * may_grow]
+
+    def _may_read_early(self, name: str, node: Planner) -> bool:
+        graph, [edge] = self._graph, self._graph.spec.edges[name]
+        runs_at_once = edge.target and graph.spec.nodes[edge.target].role == "executor"
+        tools = [graph.tools.get(tool) for tool in self._allowed(node)]
+        reads = any(not t or (t.effect.kind == "read" and not t.prompt) for t in tools)
+        return bool(runs_at_once) and reads
+
+    def _of_plan(self, planner: str) -> Cost:
+        node = self._graph.spec.nodes[planner]
+        assert isinstance(node, Planner)
+        if planner in self._graph.plans:
+            plan = self._graph.plans[planner]
+            return total(self._of_step(step) for step in plan.steps.values())
+        each = worst(self._of_call(tool) for tool in self._allowed(node))
+        return each.times(node.most_steps)
+
+    def _of_call(self, name: str, retry: int | None = None) -> Cost:
+        tool = self._graph.tools.get(name)
+        if tool and tool.is_graph:
+            return self._of_subagent(self._graph, name)
+        policy = tool.policy if tool else self._graph.spec.policies.get(name)
+        tries = 1 + ((policy and policy.retry) or 0 if retry is None else retry)
+        if tool and tool.prompt:
+            return Cost(model_calls=tries * (2 if tool.reply else 1))
+        tries *= 2 if policy and policy.hedge else 1
+        return Cost(tool_calls=tries, writes=tries * (self._graph.effect_of(name).kind != "read"))
+
+    def _items(self, step: Step) -> float:
+        if step.for_each is None:
+            return 1
+        return min(step.limit, longest(step.for_each.source, self._graph.spec))
+
+    def _of_step(self, step: Step) -> Cost:
+        calls = [self._of_call(step.call.tool, step.retry)]
+        calls += [self._of_call(step.undo.tool)] if step.undo else []
+        return total([total(calls).times(self._items(step)), self._of_recheck(step)])
+
+    def _of_recheck(self, step: Step) -> Cost:
+        """Count the reads that it names. Through a node's value it may rest on any read at all."""
+        graph, nodes = self._graph, self._graph.spec.nodes
+        steps = (
+            [pair for plan in graph.plans.values() for pair in plan.steps.items()]
+            if step.recheck
+            else []
+        )
+        reads = [(name, s) for name, s in steps if graph.effect_of(s.call.tool).kind == "read"]
+        unclear = {key for node in nodes.values() for key in getattr(node, "bindings", ())}
+        unclear |= {name for name, s in steps if graph.effect_of(s.call.tool).kind != "read"}
+        plain = {name for name, _ in reads} - unclear
+        observers = {name for name, node in nodes.items() if node.role == "observer"}
+        named = [set(part.names) for part in step.recheck]
+        if all(names & plain and not names & observers for names in named):
+            reads = [(name, s) for name, s in reads if any(name in names for names in named)]
+        elif graph.spec.state or any(
+            n.role == "planner" and k not in graph.plans for k, n in nodes.items()
+        ):
+            return Cost(tool_calls=math.inf)  # Values may gather reads from lap to lap.
+        return total(self._of_call(read.call.tool).times(self._items(read)) for _, read in reads)

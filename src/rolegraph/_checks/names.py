@@ -1,0 +1,211 @@
+"""Check that every name that a graph reads exists, means one thing, and can be set by then."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+
+import networkx as nx
+
+from rolegraph._base.expressions import Expression, Path
+from rolegraph._checks.calls import step_faults
+from rolegraph._graph.graph import Graph, WrittenPlan
+from rolegraph._graph.source import Source, Trail
+from rolegraph._graph.spec import Evaluator, Executor, Observer, Planner
+from rolegraph._graph.spec.base import RESERVED
+from rolegraph._graph.spec.nodes import Thinker
+from rolegraph._graph.tools.registry import Tool
+from rolegraph.errors import Fault, suggest
+
+_FIELDS = {
+    "meta": ("id", "usage", "visits", "lap", "results"),
+    "executor": ("results", "remaining"),
+    "planner": ("steps",),
+    "controller": ("kind", "to", "reason", "when"),
+}
+
+
+def check_names(graph: Graph) -> None:
+    _Names(graph).check()
+
+
+def _cannot_be_paced(tool: Tool) -> str:
+    policy = tool.policy
+    if tool.is_graph and (policy.rate or policy.hedge):
+        return "is a graph, and only its tools can have a `rate` or `hedge`"
+    if policy.hedge and (tool.prompt or tool.effect.kind != "read"):
+        return "has a `hedge`, which makes a call twice, so it must be a function that is a `read`"
+    return "has a `hedge`, which would exceed its `concurrency`" * bool(
+        policy.hedge and policy.concurrency
+    )
+
+
+class _Names:
+    def __init__(self, graph: Graph) -> None:
+        self.graph, self.spec = graph, graph.spec
+        self.flow = graph.flow
+        self.steps = {step for plan in graph.written.values() for step in plan.steps}
+        self.all = {*RESERVED, *self.spec.nodes, *self.steps}
+        # Where the edges are already wrong, order cannot be judged.
+        flawed = {"unknown-node", "no-edge", "unreachable", "no-plan"}
+        self.ordered = not any(problem.code in flawed for problem in graph.problems)
+        planners = [(n, p) for n, p in self.spec.nodes.items() if isinstance(p, Planner)]
+        self.complete = all(p.uses or p.prompt or name in graph.written for name, p in planners)
+        self.runners = {name: graph.executors_of(name) for name, _ in planners}
+
+    def _set_after(self, nodes: Iterable[str]) -> set[str]:
+        """Give the names that may be set once any of `nodes` has run."""
+        if not self.ordered:
+            return self.all
+        ran = {earlier for node in nodes for earlier in (node, *nx.ancestors(self.flow, node))}
+        names = {*RESERVED, *ran}
+        for planner, plan in self.graph.written.items():
+            if ran.intersection(self.runners[planner]):
+                names.update(plan.steps)
+        return names
+
+    def _set_before(self, *nodes: str) -> set[str]:
+        return self._set_after(p for node in nodes for p in self.flow.predecessors(node))
+
+    def check(self) -> None:
+        spec = self.spec
+        for name, first in spec.state.items():
+            self._read(first, ("state", name), {"input"})
+        self._read(spec.budget.output, ("budget", "output"), self.all)
+        self._check_policies()
+        for name in spec.nodes:
+            self._check_node(name)
+            known = self._set_after([name])
+            for index, edge in enumerate(spec.edges.get(name, [])):
+                trail = ("edges", name, index)
+                for key in ("when", "max", "say", "output"):
+                    self._read(getattr(edge, key), (*trail, key), known)
+                for key, value in edge.assignments.items():
+                    self._read(value, (*trail, "set", key), known)
+        for name, plan in self.graph.written.items():
+            self._check_plan(name, plan)
+
+    def _check_policies(self) -> None:
+        for name, tool in self.graph.tools.items():
+            trail = ("policies", name) if name in self.spec.policies else ("tools",)
+            own = tool.function.parameters
+            if tool.policy.key and tool.effect.kind == "read":
+                message = f"{name} only reads, so it needs no `key`."
+                self.graph.report(trail, Fault("conflicting-keys", message, "Remove the key."))
+            if why := _cannot_be_paced(tool):
+                self.graph.report(trail, Fault("conflicting-keys", f"{name} {why}.", "Remove one."))
+            if tool.function.takes_any:
+                continue
+            for read in tool.policy.key.names if tool.policy.key else []:
+                if read not in own:
+                    message = f"the key of {name} reads '{read}', which is not its argument."
+                    fault = Fault("unknown-name", message, suggest(read, own, "arguments"))
+                    self.graph.report((*trail, "key"), fault)
+            for condition in tool.approve:
+                self._read(condition, (*trail, "approve"), self.all, own)
+
+    def _check_node(self, name: str) -> None:
+        node, trail = self.spec.nodes[name], ("nodes", name)
+        known = self._set_before(name)
+        if isinstance(node, Executor):
+            self._read(node.take, (*trail, "take"), known)
+        if not isinstance(node, Thinker):
+            return
+        for key, value in node.bindings.items():
+            self._read(value, (*trail, "with", key), known)
+            if key in RESERVED:
+                self._clash((*trail, "with", key), key, "a reserved word")
+        for key in ("prompt", "messages", "native"):
+            self._read(getattr(node, key, None), (*trail, key), known, node.bindings)
+        if name in self.graph.functions:
+            self._check_function(name, node, known)
+        sections = {}
+        if isinstance(node, Observer):
+            sections, known = {"facts": node.facts, "expect": node.expect}, known | {name}
+        if isinstance(node, Evaluator):
+            sections = {"require": node.require}
+        for section, expressions in sections.items():
+            for key, value in (expressions or {}).items():
+                self._read(value, (*trail, section, key), known, node.bindings)
+
+    def _check_function(self, name: str, node: Thinker, known: set[str]) -> None:
+        function, trail = self.graph.functions[name], ("nodes", name)
+        if not isinstance(node, Planner):  # A planner's steps may read its `with` too.
+            for fault in function.name_faults(node.bindings, complete=False):
+                self.graph.report((*trail, "with"), fault)
+        for key, parameter in function.parameters.items():
+            is_read = parameter.required and key not in node.bindings
+            if is_read and (unset := self._fault((key,), known, ())):
+                message = f"{function.name} has the parameter '{key}', but {unset.message}"
+                hint = f"{unset.hint} Or give it under `with`."
+                self.graph.report((*trail, "uses"), Fault(unset.code, message, hint))
+
+    def _check_plan(self, planner: str, plan: WrittenPlan) -> None:
+        node = self.spec.nodes[planner]
+        assert isinstance(node, Planner)
+        known = self._set_before(*self.runners[planner]) if self.runners[planner] else self.all
+        own = {*plan.steps, *node.bindings}
+        for name, step in plan.steps.items():
+            trail = (*plan.trail, name)
+            if name in self.spec.nodes or name in node.bindings:
+                other = "a node" if name in self.spec.nodes else "a name under `with`"
+                self._clash(trail, name, other, plan.source)
+            faults = list(step_faults(step, self.graph))
+            for key, path in step.reads(name):
+                if fault := self._fault(path, known, own):
+                    faults.append(
+                        (key, Fault(fault.code, f"step '{name}': {fault.message}", fault.hint))
+                    )
+            self.graph.problems += [plan.source.problem((*trail, key), f) for key, f in faults]
+
+    def _clash(self, trail: Trail, name: str, other: str, source: Source | None = None) -> None:
+        fault = Fault("name-clash", f"'{name}' is also {other}.", "Rename one of them.")
+        self.graph.problems.append((source or self.graph.source).problem(trail, fault))
+
+    def _read(
+        self,
+        expression: Expression | None,
+        trail: Trail,
+        known: set[str],
+        own: Collection[str] = (),
+    ) -> None:
+        for path in expression.paths if expression else ():
+            if fault := self._fault(path, known, own):
+                self.graph.report(trail, fault)
+
+    def _fault(self, path: Path, known: set[str], own: Collection[str]) -> Fault | None:
+        name = path[0]
+        if name in own:
+            return None
+        if name not in self.all:
+            if not self.complete:
+                return None
+            return Fault(
+                "unknown-name", f"nothing is called '{name}'.", self._hint(name, known, own)
+            )
+        if name not in known:
+            hint = "Read it only after the node or step that sets it has run."
+            return Fault("never-set", f"'{name}' is never set by this point.", hint)
+        fields = self._fields(name)
+        if len(path) > 1 and fields is not None and path[1] not in fields:
+            hint = suggest(path[1], fields, "fields")
+            return Fault("unknown-field", f"'{name}' has no field '{path[1]}'.", hint)
+        return None
+
+    def _hint(self, name: str, known: set[str], own: Collection[str]) -> str:
+        for owner in ("input", "state", *self.spec.nodes):
+            if name in (self._fields(owner) or ()):
+                return f"Did you mean '{owner}.{name}'?"
+        if name.lower() in ("yes", "no", "on", "off"):
+            return "Write true or false."
+        hint = suggest(name, {*known, *own}, "names here")
+        return hint if hint.startswith("Did") else f"If it is text, write \"'{name}'\". {hint}"
+
+    def _fields(self, name: str) -> Collection[str] | None:
+        if name in ("input", "state"):
+            return self.spec.input if name == "input" else self.spec.state
+        node = self.spec.nodes.get(name)
+        if isinstance(node, Observer):
+            return node.facts or node.returns
+        if isinstance(node, Planner) and node.prompt:
+            return ("steps", "answer", "messages")
+        return _FIELDS.get(node.role if node else name) if node or name == "meta" else None

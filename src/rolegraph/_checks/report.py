@@ -1,0 +1,25 @@
+"""All that `check` says of a graph that loads: its warnings, and its bounds."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from rolegraph._checks.bounds import Bounds, bounds_of
+from rolegraph._checks.design import design_warnings
+from rolegraph._checks.routes import Routes
+from rolegraph._checks.unset import unset_warnings
+from rolegraph._graph.graph import Graph
+from rolegraph.errors import Problem, in_order
+
+
+@dataclass(frozen=True)
+class Report:
+    problems: list[Problem]  # Errors stop a graph from loading, so these are warnings.
+    bounds: Bounds
+
+
+def report_on(graph: Graph) -> Report:
+    problems = list(graph.problems)
+    for routes in map(Routes, graph.family()):
+        problems += [*unset_warnings(routes), *design_warnings(routes)]
+    return Report(in_order(problems), bounds_of(graph))

@@ -1,0 +1,51 @@
+"""Where the types of inputs and results are known, check the fields and arguments that use them."""
+
+from __future__ import annotations
+
+import contextlib
+from collections import Counter
+
+from rolegraph._checks.expression_sites import sites
+from rolegraph._checks.model_plans import value_faults
+from rolegraph._checks.shapes import shape_of
+from rolegraph._graph.graph import Graph
+from rolegraph._graph.tools.schemas import Shape
+from rolegraph.errors import Fault
+
+
+def check_types(graph: Graph) -> None:
+    shapes = _shapes(graph)
+    for site in sites(graph):
+        known = {n: shapes[n] for n in site.expression.names if n in shapes and n not in site.own}
+        faults: list[Fault] = []
+        with contextlib.suppress(Fault):  # A mapping of expressions may not read back as one.
+            shape_of(site.expression.text, known, faults) if known else None
+        # An unknown input has been reported by name already.
+        faults = [fault for fault in faults if not fault.message.startswith("`input` has")]
+        graph.problems += [site.source.problem(site.trail, fault) for fault in faults]
+    for planner, plan in graph.written.items():
+        bound = getattr(graph.spec.nodes[planner], "bindings", {})
+        for name, step in plan.steps.items():
+            own = {*bound, *(step.for_each.names if step.for_each else ())}
+            known = {
+                p[0]: shapes[p[0]] for p in step.call.paths if p[0] in shapes and p[0] not in own
+            }
+            for fault in value_faults(step.call, graph.tools.get(step.call.tool), known, {}):
+                if fault.code != "unknown-field":
+                    graph.problems.append(plan.source.problem((*plan.trail, name, "call"), fault))
+
+
+def _shapes(graph: Graph) -> dict[str, Shape]:
+    inputs = {name: spec.type.adapter.json_schema() for name, spec in graph.spec.input.items()}
+    shapes = {"input": Shape.of({"properties": inputs})}
+    steps = [pair for plan in graph.written.values() for pair in plan.steps.items()]
+    uses = Counter(name for name, _ in {(name, step.call.tool) for name, step in steps})
+    for name, step in steps:
+        if uses[name] == 1 and (tool := graph.tools.get(step.call.tool)):
+            each = tool.returns
+            listed = Shape({"type": "array", "items": each.schema}, each.root)
+            shapes[name] = listed if step.for_each else each
+    for name, function in graph.functions.items():
+        if graph.spec.nodes[name].role == "observer":
+            shapes[name] = Shape.of(function.result.value_schema())
+    return shapes

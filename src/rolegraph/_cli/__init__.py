@@ -1,0 +1,67 @@
+"""The `rolegraph` command. Each command imports the engine itself, so that `--help` is quick."""
+
+from __future__ import annotations
+
+import gc
+import os
+import sys
+
+import typer
+
+from rolegraph._cli.commands import check as inspecting
+from rolegraph._cli.commands import draw as drawing
+from rolegraph._cli.commands import history as auditing
+from rolegraph._cli.commands import new as projects
+from rolegraph._cli.commands import run as running
+from rolegraph._cli.commands import test as scenarios
+from rolegraph._cli.commands import worker
+from rolegraph._views.terminal.output import BAD_USAGE, FAILED, complain, print_json
+from rolegraph.errors import GraphError, InputError, RolegraphError, describe
+
+app = typer.Typer(
+    help="Run, check and audit agents that are written as graph files.",
+    epilog="Exit codes: 0 done, 1 a failed check or a fault, 2 bad usage or input, "
+    "3 escalated or cancelled, 4 waiting.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    projects.new,
+    running.run,
+    running.resume,
+    running.cancel,
+    worker.worker,
+    inspecting.check,
+    inspecting.plan,
+    drawing.draw,
+    inspecting.schema,
+    auditing.runs,
+    auditing.show,
+    auditing.replay,
+):
+    app.command()(command)
+app.command("test")(scenarios.run_scenarios)
+
+
+def main() -> None:
+    if "" not in sys.path:  # So that `package.module:function` finds the user's own project.
+        sys.path.append("")
+    gc.set_threshold(50_000)  # At the usual 700, a tenth of the time goes on what imports make.
+    try:
+        app(prog_name="rolegraph")
+    except RolegraphError as error:
+        if "--json" in sys.argv:
+            problems = error.problems if isinstance(error, GraphError | InputError) else []
+            print_json({"error": str(error), "problems": problems})
+        complain(str(error))
+        sys.exit(BAD_USAGE)
+    except Exception as error:
+        if os.environ.get("ROLEGRAPH_DEBUG"):
+            raise
+        from rolegraph._base.secrets import mask_urls
+
+        complain(mask_urls(f"Internal fault: {describe(error)}"))
+        complain("Set ROLEGRAPH_DEBUG=1 for the traceback.")
+        sys.exit(FAILED)

@@ -1,0 +1,1 @@
+"""`rolegraph run --each`: one run for each line of a file."""

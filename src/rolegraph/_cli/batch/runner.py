@@ -1,0 +1,151 @@
+"""Run each line of a file once, a few at a time, in memory that does not grow with the file.
+
+A line's run id comes from its input and not from its place. So a batch keeps no state of its own:
+what has been done is known to whatever holds the runs, however the file was edited since.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import sqlite3
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from rolegraph._base.codec import decode, digest, encode
+from rolegraph._base.concurrency import in_thread
+from rolegraph._base.secrets import Vault, markers
+from rolegraph._base.values import MARKER
+from rolegraph._cli.batch.jsonl import Line
+from rolegraph._graph.graph import Graph
+from rolegraph._graph.inputs import accept_input, accept_value
+from rolegraph._graph.source import Source
+from rolegraph.errors import Fault, InputError, RunError, suggest
+from rolegraph.run import Run
+
+
+@dataclass(frozen=True)
+class Started:
+    run: Run | None  # None if it ended and was pruned.
+    skipped: bool = False  # It had ended or paused already, so nothing was done.
+
+
+# Takes an input under an id as far as it goes, and never begins an id twice. `InputError` and
+# `RunError` are about that one input. Any other error stops the batch.
+Start = Callable[[Source, str], Awaitable[Started]]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    line: int
+    status: str  # A run's, or `pruned`, `invalid`, `refused` or `interrupted`.
+    id: str | None = None
+    run: Run | None = None
+    skipped: bool = False
+    same_as: int | None = None  # An earlier line with the same input, whose run this is.
+    error: str | None = None
+
+
+class Naming:
+    """Lays `--set` over each line, and names its run. These ids are a stored format."""
+
+    def __init__(self, graph: Graph, batch: str | None, sets: Mapping[str, Any], salt: str) -> None:
+        """`salt` hides a line's secrets. It must be random, and the same each time."""
+        if batch is not None and not (batch.isprintable() and 0 < len(batch) <= 150):
+            raise RunError(
+                f"A batch's id must be text of 1 to 150 printable characters: {batch!r}."
+            )
+        self._graph, self._sets, self._salt = graph, sets, salt
+        self._batch = batch or graph.name[:150]
+        try:
+            for name, value in sets.items():
+                if name not in graph.spec.input:
+                    hint = suggest(name, graph.spec.input, "inputs")
+                    raise Fault("unknown-input", f"the graph has no input '{name}'.", hint)
+                accept_value(name, graph.spec.input[name], value, Vault(salt))
+        except Fault as fault:
+            raise InputError([Source("--set", None).problem((), fault)]) from None
+
+    def __call__(self, line: Line) -> tuple[Source, str]:
+        source, declared = line.parse(), self._graph.spec.input
+        own = source.data.keys() - self._sets.keys()
+        source.data |= self._sets
+        accepted = accept_input(self._graph, source, Vault(self._salt))
+        # Left out are the graph's defaults and the batch's credentials: both may change.
+        given = {
+            name: value
+            for name, value in accepted.items()
+            if name in source.data and not (value is None and declared[name].default is None)
+        }
+        if markers(given):
+            kept = set(markers([accepted[name] for name in own]))
+            given = decode(MARKER.sub(lambda m: m[0] if m[0] in kept else "***", encode(given)))
+        return source, f"{self._batch}-{digest(given)[:20]}"
+
+
+@dataclass
+class Batch:
+    name: Callable[[Line], tuple[Source, str]]
+    start: Start
+    report: Callable[[Outcome], None]
+    _going: dict[str, asyncio.Task[None]] = field(default_factory=dict)
+
+    async def run(self, lines: Iterator[Line], concurrency: int) -> None:
+        """Report each line as it ends. A fault or a cancellation first lets the writes finish."""
+        slots = asyncio.Semaphore(concurrency)
+        with contextlib.closing(sqlite3.connect("")) as seen:  # It spills to a temporary file.
+            seen.execute("CREATE TABLE seen (id TEXT PRIMARY KEY, line INTEGER) WITHOUT ROWID")
+            try:
+                async with asyncio.TaskGroup() as group:
+                    while await slots.acquire() and (line := await in_thread(_next_of(lines))):
+                        if task := self._begin(line, seen, group):
+                            task.add_done_callback(lambda _: slots.release())
+                        else:
+                            slots.release()
+            except ExceptionGroup as faults:  # Every line in flight may have met the same one.
+                raise faults.exceptions[0] from None
+
+    def _begin(
+        self, line: Line, seen: sqlite3.Connection, group: asyncio.TaskGroup
+    ) -> asyncio.Task[None] | None:
+        try:
+            source, id = self.name(line)
+        except (Fault, InputError) as error:
+            self.report(Outcome(line.number, "invalid", error=_worded(error)))
+            return None
+        seen.execute("INSERT OR IGNORE INTO seen VALUES (?, ?)", (id, line.number))
+        [first] = seen.execute("SELECT line FROM seen WHERE id = ?", (id,)).fetchone()
+        same_as = None if first == line.number else first
+        work = self._run_one(line.number, source, id, same_as, self._going.get(id))
+        self._going[id] = task = group.create_task(work)
+        return task
+
+    async def _run_one(
+        self, line: int, source: Source, id: str, same_as: int | None, twin: Any
+    ) -> None:
+        try:
+            if twin:
+                await asyncio.wait([twin])
+            started = await self.start(source, id)
+        except (InputError, RunError) as error:
+            self.report(Outcome(line, "refused", id, same_as=same_as, error=_worded(error)))
+        except asyncio.CancelledError:
+            self.report(Outcome(line, "interrupted", id, same_as=same_as))
+            raise
+        else:
+            status = started.run.status if started.run else "pruned"
+            self.report(Outcome(line, status, id, started.run, started.skipped, same_as))
+        finally:
+            if self._going.get(id) is asyncio.current_task():
+                del self._going[id]
+
+
+def _next_of(lines: Iterator[Line]) -> Callable[[], Line | None]:
+    return lambda: next(lines, None)
+
+
+def _worded(error: Exception) -> str:
+    if isinstance(error, InputError):
+        return " ".join(f"{problem.message} {problem.hint}".strip() for problem in error.problems)
+    return str(error)

@@ -1,0 +1,160 @@
+"""Report a batch: each line as it ends, a progress bar in a terminal, and the summary."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import json
+import os
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from decimal import Decimal
+from typing import TYPE_CHECKING, Any
+
+from rolegraph._base.codec import plain, show
+from rolegraph._views.terminal.output import BAD_USAGE, EXIT_CODES, complain, one_line, plural, safe
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+    from rolegraph._cli.batch.runner import Outcome
+
+# A batch exits with the code of the first of these that any line has.
+_CODES = {"invalid": BAD_USAGE, "refused": BAD_USAGE} | {
+    status: EXIT_CODES[status] for status in ("escalated", "cancelled", "waiting")
+}
+_STATUSES = ("done", "pruned", "waiting", "escalated", "cancelled")
+_STATUSES_WITHOUT_A_RUN = ("invalid", "refused", "interrupted")
+
+
+class Tally:
+    def __init__(self, resuming: Callable[[str], str], *, as_json: bool) -> None:
+        self._resuming, self._as_json = resuming, as_json
+        self._out = sys.stdout  # The real one, while what tools print is sent elsewhere.
+        self._bar: Progress | None = None
+        self._began = time.monotonic()
+        self._counts: Counter[str] = Counter()
+        self._skipped = self._repeated = 0
+        self._spent: dict[str, Any] = {"tool_calls": 0, "model_calls": 0, "tokens": 0}
+        self._spent["cost"] = Decimal(0)
+
+    @property
+    def has_lines(self) -> bool:
+        return self._counts.total() > 0
+
+    @property
+    def exit_code(self) -> int:
+        return next((code for status, code in _CODES.items() if self._counts[status]), 0)
+
+    def add(self, outcome: Outcome) -> None:
+        self._counts[outcome.status] += 1
+        self._repeated += outcome.same_as is not None
+        self._skipped += outcome.skipped and outcome.same_as is None
+        if outcome.run and not outcome.skipped:
+            for name in self._spent:
+                self._spent[name] += getattr(outcome.run.usage, name)
+        if self._bar:
+            self._bar.update(self._bar.task_ids[0], advance=1, description=self._by_outcome())
+        if outcome.error:
+            complain(f"line {outcome.line}: {outcome.status}: {one_line(outcome.error)}")
+        is_routine = outcome.status in ("done", "pruned") and not outcome.same_as
+        if self._as_json:
+            own = {name: value for name, value in vars(outcome).items() if name != "run"}
+            self.print_json(own | (vars(outcome.run) if outcome.run else {}))
+        elif not outcome.error and not (is_routine and (self._bar or outcome.skipped)):
+            self._print(self._told(outcome))
+
+    def _told(self, outcome: Outcome) -> str:
+        run, text = outcome.run, f"line {outcome.line}: {outcome.status}"
+        if outcome.same_as:
+            return f"line {outcome.line}: the same as line {outcome.same_as}, so not run again"
+        if run and run.reason and run.reason != run.status:
+            text += f": {run.reason}"
+        if run and run.pending:
+            text += f" ({self._resuming(run.id)})"
+        else:
+            text += f" (run {outcome.id})"
+        if run and run.failures and run.status != "done":
+            first = run.failures[0]
+            text += f" {first.step} failed, {first.kind}: {first.message[:200]}"
+        elif run and run.output is not None:
+            text += f" {show(run.output, 200)}"
+        return one_line(text)
+
+    def _by_outcome(self) -> str:
+        counts = ((s, self._counts[s]) for s in _STATUSES + _STATUSES_WITHOUT_A_RUN)
+        return ", ".join(f"{count:,} {status}" for status, count in counts if count)
+
+    def summarise(self, *, is_complete: bool) -> None:
+        lines, seconds = self._counts.total(), time.monotonic() - self._began
+        if self._as_json:
+            counts = {s: self._counts[s] for s in _STATUSES + _STATUSES_WITHOUT_A_RUN}
+            whole = {"lines": lines, "complete": is_complete, "outcomes": counts}
+            not_run = {"skipped": self._skipped, "repeated": self._repeated}
+            usage = self._spent | {"seconds": round(seconds, 3)}
+            self.print_json({"summary": whole | not_run | {"usage": usage}})
+            return
+        spent = [plural(self._spent["tool_calls"], "tool call"), f"{seconds:.1f} s"]
+        if calls := self._spent["model_calls"]:
+            spent += [plural(calls, "model call"), plural(self._spent["tokens"], "token")]
+        if cost := self._spent["cost"]:
+            spent.append(f"cost {cost.normalize():f}")
+        head = plural(lines, "line") + ("" if is_complete else " so far")
+        self._print(f"{head}: {self._by_outcome() or 'nothing to run'} ({', '.join(spent)})")
+        if self._skipped:
+            self._print(f"{self._skipped:,} had been run before. A new --run-id runs all afresh.")
+        if self._repeated:
+            self._print(f"{self._repeated:,} repeated an earlier line, and shared its run.")
+
+    def print_json(self, data: Any) -> None:
+        self._print(json.dumps(_opened(data)))
+
+    def _print(self, text: str) -> None:
+        text = safe(text, self._out.encoding)
+        if self._bar and self._out.isatty():
+            self._bar.console.out(text, highlight=False)
+        else:
+            print(text, file=self._out, flush=True)
+
+    @contextlib.contextmanager
+    def showing_progress(self, count: Callable[[], int | None]) -> Iterator[None]:
+        """Show a bar on standard error, if that is a terminal. `count` gives the total."""
+        is_dumb = os.environ.get("TERM", "").lower() in ("dumb", "unknown")
+        if not sys.stderr.isatty() or is_dumb or os.environ.get("NO_COLOR"):
+            yield
+            return
+        from rich import progress
+        from rich.console import Console
+
+        self._bar = progress.Progress(
+            progress.BarColumn(20),
+            progress.MofNCompleteColumn(),
+            progress.TimeRemainingColumn(),
+            progress.TextColumn("{task.description}", markup=False),
+            console=Console(file=sys.stderr, soft_wrap=True),
+            transient=True,
+            redirect_stdout=sys.stdout.isatty(),
+            refresh_per_second=4,
+        )
+        self._bar.add_task("", total=count())
+        try:
+            with self._bar:
+                yield
+        finally:
+            self._bar = None
+
+    def abandon(self, last_words: str) -> None:
+        """Give the cursor back, when the process is about to exit without unwinding."""
+        if self._bar:
+            os.write(2, b"\x1b[?25h\n")
+        os.write(2, f"{last_words}\n".encode())
+
+
+def _opened(part: Any) -> Any:
+    if dataclasses.is_dataclass(part):
+        part = vars(part)
+    if isinstance(part, dict):
+        return {key: _opened(value) for key, value in part.items()}
+    return [_opened(item) for item in part] if isinstance(part, list) else plain(part)

@@ -1,0 +1,175 @@
+"""The commands that make a run go on, or stop it."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Annotated, Any
+
+import typer
+
+from rolegraph._cli.commands.worker import OnTemporal, batch_on, refuse_models
+from rolegraph._cli.options import (
+    DEFAULT_JOURNAL,
+    GraphFile,
+    JournalAt,
+    Json,
+    ModelNames,
+    OtherGraph,
+    RunId,
+    ToolFiles,
+    graph_of_run,
+    models_named,
+    pairs,
+    read_input,
+    repeatable,
+    resume_command,
+)
+from rolegraph._views.terminal.output import complain
+from rolegraph.errors import RunError
+
+Strings = list[str] | None
+Plain = Annotated[
+    bool, typer.Option("--plain", help="No live view, colour or prompts, even in a terminal.")
+]
+
+
+def run(
+    graph: GraphFile,
+    input: Annotated[
+        str | None, typer.Option(metavar="JSON|@FILE", help="The input. @- reads standard input.")
+    ] = None,
+    sets: Annotated[Strings, repeatable("--set", "NAME=VALUE", "One input.")] = None,
+    each: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Run once for each JSON line. - reads standard input."),
+    ] = None,
+    concurrency: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Runs at once with --each. Default: 8.")
+    ] = None,
+    tools: ToolFiles = None,
+    models: ModelNames = None,
+    journal: JournalAt = DEFAULT_JOURNAL,
+    run_id: Annotated[
+        str | None,
+        typer.Option(metavar="ID", help="Name the run, or the batch. An id is never run twice."),
+    ] = None,
+    temporal: OnTemporal = None,
+    plain: Plain = False,
+    as_json: Json = False,
+) -> None:
+    """Run a graph until it ends or waits for a person. In a terminal, it asks on the spot."""
+    from rolegraph._checks import checked_graph
+    from rolegraph._cli.follow import follow, quiet
+    from rolegraph._journal import Journal
+
+    refuse_models(temporal, models)
+    load = partial(checked_graph, graph, tools or (), models_named(models))
+    if each is not None:
+        from rolegraph._cli.batch.command import Each, in_this_process, run_each
+
+        if input is not None:
+            raise RunError("--each and --input both give the input. With --each, use --set.")
+        prepare = in_this_process if temporal is None else partial(batch_on, temporal)
+        batch = Each(each, sets, run_id, concurrency, journal, plain, as_json)
+        run_each(load, batch, prepare)
+    if concurrency is not None:
+        raise RunError("--concurrency is for the runs of --each. Give it a file of inputs.")
+    with quiet(as_json):
+        loaded = load()
+    given = read_input(input, sets)
+    for warning in loaded.problems:
+        complain(str(warning))
+    from rolegraph._hosts.local import Options, new_run_id
+    from rolegraph.agent import runner_of
+
+    runner = runner_of(loaded, Journal(journal), None, temporal)
+    id = new_run_id() if run_id is None else run_id
+    begin = partial(runner.start, given, id)
+    follow(runner, id, begin, Options(), journal, as_json=as_json, plain=plain)
+
+
+def resume(
+    run: RunId,
+    approve: Annotated[Strings, repeatable("--approve", "ID", "Approve a call.")] = None,
+    reject: Annotated[Strings, repeatable("--reject", "ID[=WHY]", "Reject a call.")] = None,
+    edit: Annotated[
+        Strings, repeatable("--edit", "ID=JSON", "Approve a call with these arguments instead.")
+    ] = None,
+    answer: Annotated[Strings, repeatable("--answer", "ID=VALUE", "Answer a question.")] = None,
+    settle: Annotated[
+        Strings,
+        repeatable("--settle", "ID=happened|not_happened", "Settle a call of unknown outcome."),
+    ] = None,
+    by: Annotated[str | None, typer.Option(metavar="NAME", help="Who answers.")] = None,
+    input: Annotated[
+        str | None, typer.Option(metavar="JSON|@FILE", help="The secret inputs, again.")
+    ] = None,
+    sets: Annotated[Strings, repeatable("--set", "NAME=VALUE", "A secret input, again.")] = None,
+    graph: OtherGraph = None,
+    tools: ToolFiles = None,
+    models: ModelNames = None,
+    allow_changed: Annotated[
+        bool, typer.Option("--allow-changed", help="Go on even though the graph has changed.")
+    ] = False,
+    journal: JournalAt = DEFAULT_JOURNAL,
+    temporal: OnTemporal = None,
+    plain: Plain = False,
+    as_json: Json = False,
+) -> None:
+    """Answer what a run waits for, or go on after a crash."""
+    from rolegraph._cli.follow import follow, quiet
+    from rolegraph._hosts.local import Options
+    from rolegraph._journal import Journal
+    from rolegraph.agent import runner_of
+
+    refuse_models(temporal, models)
+    answers = _answers(approve or [], reject or [], edit, answer, settle)
+    secrets = read_input(input, sets).data
+    if not isinstance(secrets, dict):
+        raise RunError("--input must be a mapping of the secret inputs to their values.")
+    opened = Journal(journal, create=False)
+    with quiet(as_json):
+        runner = runner_of(graph_of_run(opened, run, graph, tools, models), opened, None, temporal)
+    options = Options(by=by, secrets=secrets, allow_changed=allow_changed)
+    begin = partial(runner.resume, run, answers)
+    follow(runner, run, begin, options, journal, as_json=as_json, plain=plain)
+
+
+def cancel(
+    run: RunId,
+    journal: JournalAt = DEFAULT_JOURNAL,
+    temporal: OnTemporal = None,
+    as_json: Json = False,
+) -> None:
+    """End a run for good. Its writes in flight finish first."""
+    from rolegraph._cli.follow import finish
+    from rolegraph._cli.signals import until_signal
+    from rolegraph._journal import Journal
+    from rolegraph.agent import cancel_run
+
+    opened = Journal(journal, create=False)
+    going_on = resume_command(run, journal, temporal)
+    with until_signal(going_on) as loop:
+        result = loop.run(cancel_run(opened, run, temporal))
+    if result.status != "cancelled":
+        raise RunError(f"Run {run} had ended already, as {result.status}: {result.reason}.")
+    finish(result, opened, going_on, as_json)
+
+
+def _answers(
+    approve: list[str], reject: list[str], edit: Strings, answer: Strings, settle: Strings
+) -> dict[str, Any]:
+    from rolegraph._graph.source import read_text
+    from rolegraph._graph.spec.inputs import Typed
+
+    given: list[tuple[str, Any]] = [(id, {"type": "approve"}) for id in approve]
+    for id, _, why in (text.partition("=") for text in reject):
+        given.append((id, {"type": "reject"} | ({"message": why} if why else {})))
+    for id, text in pairs("--edit", edit).items():
+        args = read_text(text, "--edit", is_json=True).data
+        given.append((id, {"type": "edit", "edited_action": {"args": args}}))
+    given += [(id, Typed(text)) for id, text in pairs("--answer", answer).items()]
+    given += [(id, {"type": word}) for id, word in pairs("--settle", settle).items()]
+    if len(dict(given)) < len(given):
+        raise RunError("One request is answered twice. Give one answer for each id.")
+    return dict(given)

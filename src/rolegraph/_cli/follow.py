@@ -1,0 +1,117 @@
+"""Take a run as far as it goes, and report it: live and with prompts, plain, or as JSON."""
+
+from __future__ import annotations
+
+import contextlib
+import shutil
+import signal
+import sys
+from collections.abc import Callable, Coroutine
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import typer
+
+from rolegraph._cli.options import resume_command
+from rolegraph._cli.signals import Loop, Stopped, until_signal
+from rolegraph._views.terminal.output import EXIT_CODES, is_attended, print_json
+from rolegraph._views.terminal.run_log import done_before, tell_ending, tell_story
+from rolegraph.errors import JournalError, RunError
+from rolegraph.run import Run
+
+if TYPE_CHECKING:
+    from rolegraph._hosts.local import Options, Runner
+    from rolegraph._journal import Journal
+    from rolegraph._views.terminal.screen import Screen
+
+Begin = Callable[["Options"], Coroutine[Any, Any, Run]]
+
+
+def quiet(as_json: bool) -> contextlib.AbstractContextManager[Any]:
+    """Keep what tools print out of the JSON."""
+    return contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout)
+
+
+def follow(
+    runner: Runner,
+    run: str,
+    begin: Begin,
+    options: Options,
+    where: str,
+    *,
+    as_json: bool,
+    plain: bool,
+) -> NoReturn:
+    """`begin` starts or resumes the run, and `where` is its journal as the user named it."""
+    resume = resume_command(run, where, getattr(runner, "address", None))
+    if as_json or plain or not is_attended():
+        with quiet(as_json), until_signal(resume) as loop:
+            result = loop.run(begin(options))
+        finish(result, runner.journal, resume, as_json)
+
+    from rolegraph._views.terminal.screen import held_screen
+
+    with until_signal(resume) as loop, held_screen() as screen:
+        loop.say_last = screen.abandon
+        result = _attend(runner, run, begin, options, loop, screen)
+    tell_ending(result, resume, width=shutil.get_terminal_size().columns)
+    was_ended = loop.caught == signal.SIGTERM and result.status == "waiting"
+    raise typer.Exit(128 + signal.SIGTERM if was_ended else EXIT_CODES[result.status])
+
+
+def finish(result: Run, journal: Journal, resume: str, as_json: bool) -> NoReturn:
+    """Report a run plainly or as JSON, and exit with the code of its status."""
+    if as_json:
+        print_json(result)
+    else:
+        pending = [request.id for request in result.pending]
+        tell_story(journal.db.now(journal.read, result.id), in_full=False, pending=pending)
+        tell_ending(result, resume, styled=False)
+    raise typer.Exit(EXIT_CODES[result.status])
+
+
+def _attend(
+    runner: Runner, id: str, begin: Begin, options: Options, loop: Loop, screen: Screen
+) -> Run:
+    """Go on after each answer, so that none is lost if the person leaves at the next request."""
+    from rolegraph._cli.prompts import Asker
+    from rolegraph._hosts.stored import load_frame
+    from rolegraph._views.terminal.live import LiveView
+
+    view, journal = LiveView(screen, runner.graph), runner.journal
+    options, later = replace(options, emit=view.emit), set()
+    told = len(journal.db.now(journal.read, id, "call")) if id.isprintable() else 0
+
+    def shown(work: Coroutine[Any, Any, Run]) -> Run:
+        nonlocal told
+        try:
+            with view.showing():
+                return loop.run(work)
+        finally:
+            with contextlib.suppress(JournalError, ValueError):  # The run's own error says more.
+                calls = journal.db.now(journal.read, id, "call")
+                view.tell_notes(done_before(calls[told:]))
+                told = len(calls)
+
+    run = shown(begin(options))
+    while waiting := [request for request in run.pending if request.id not in later]:
+        frame = journal.db.now(load_frame, journal, run.id)
+        if all(waiting[0].id != request.id for request in frame.requests()):  # Answered elsewhere.
+            run = shown(runner.resume(run.id, {}, options))
+            continue
+        try:
+            with loop.interruptible():
+                answer = Asker(screen, runner.graph, frame).ask(waiting[0], len(waiting) - 1)
+        except (EOFError, Stopped):
+            break
+        if answer is None:
+            later.add(waiting[0].id)
+            continue
+        screen.write("\n")
+        try:
+            run = shown(runner.resume(run.id, {waiting[0].id: answer}, options))
+        except RunError as error:  # Another process answered first, or cancelled the run.
+            screen.write(f"{error}\n")
+            run = shown(runner.resume(run.id, {}, options))
+    view.tell_timeline()
+    return run

@@ -1,0 +1,128 @@
+"""The arguments that several commands share, and how their text is read."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import sys
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from rolegraph.errors import Fault, GraphError, InputError, RunError
+
+if TYPE_CHECKING:
+    from rolegraph._graph.graph import Graph
+    from rolegraph._graph.source import Source
+    from rolegraph._journal import Journal
+
+DEFAULT_JOURNAL = ".rolegraph/journal.db"
+
+GraphFile = Annotated[
+    str,
+    typer.Argument(metavar="GRAPH", help="A graph file. rolegraph:PATH is one that is shipped."),
+]
+RunId = Annotated[str, typer.Argument(metavar="RUN", help="The run's id.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+JournalAt = Annotated[
+    str,
+    typer.Option(
+        "--journal",
+        metavar="PATH|URL",
+        envvar="ROLEGRAPH_JOURNAL",
+        help="A SQLite file or a PostgreSQL URL.",
+    ),
+]
+
+
+def repeatable(flag: str, metavar: str, help: str) -> Any:
+    return typer.Option(flag, metavar=metavar, help=help, show_default=False)
+
+
+ToolFiles = Annotated[
+    list[str] | None,
+    repeatable(
+        "--tools", "[NAME=]FILE", "A Python file of tools, FILE.py:function, or a graph file."
+    ),
+]
+ModelNames = Annotated[
+    list[str] | None,
+    repeatable("--model", "[ALIAS=]NAME", "A model as provider:name, for one alias or for all."),
+]
+OtherGraph = Annotated[
+    str | None, typer.Option("--graph", metavar="FILE", help="Use this graph, not the run's own.")
+]
+
+
+def pairs(flag: str, given: list[str] | None) -> dict[str, str]:
+    """Split the values of a flag that is written NAME=VALUE."""
+    found: dict[str, str] = {}
+    for text in given or []:
+        name, equals, value = text.partition("=")
+        if not equals or not name:
+            raise RunError(f"{flag} takes NAME=VALUE, with an equals sign.")
+        if name in found:
+            raise RunError(f"{flag} gives '{name}' twice.")
+        found[name] = value
+    return found
+
+
+def models_named(given: list[str] | None) -> dict[str, str]:
+    return pairs("--model", [text if "=" in text else f"*={text}" for text in given or []])
+
+
+def read_input(text: str | None, sets: list[str] | None) -> Source:
+    """Read `--input JSON|@FILE`, and lay `--set` over it."""
+    from rolegraph._graph.source import Source, locate, read_file, read_text
+    from rolegraph._graph.spec.inputs import Typed
+
+    try:
+        if text is None:
+            source = Source("the input", {})
+        elif text in ("-", "@-"):
+            source = read_text(sys.stdin.read().removeprefix("\ufeff"), "stdin", is_json=True)
+        elif text.startswith("@"):
+            source = read_file(locate(text[1:]))
+        elif text.lower().endswith((".json", ".yaml", ".yml")):
+            raise Fault("syntax", "this is not JSON.", f"To read a file, write --input @{text}.")
+        else:
+            source = read_text(text, "--input", is_json=True)
+    except Fault as fault:
+        raise InputError([Source("--input", None).problem((), fault)]) from None
+    except GraphError as error:
+        raise InputError(error.problems) from None
+    if isinstance(source.data, dict | None):
+        typed = {name: Typed(value) for name, value in pairs("--set", sets).items()}
+        source.data = (source.data or {}) | typed
+    return source
+
+
+def graph_of_run(
+    journal: Journal,
+    run: str,
+    file: str | None,
+    tools: list[str] | None,
+    models: list[str] | None = None,
+) -> Graph:
+    """Load the graph, tools and models that a run was started with, unless others are named."""
+    from rolegraph._checks import checked_graph
+
+    known = journal.db.now(journal.graph_of, run)
+    if not (file or known["graph"]):
+        raise RunError(f"Run {run} was started from a dict, not a file. Name one with --graph.")
+    named = models_named(models) or known.get("models", {})
+    return checked_graph(file or known["graph"], tools or known["tools"], named)
+
+
+def resume_command(run: str, journal: str, temporal: str | None) -> str:
+    from rolegraph._base.secrets import mask_urls
+
+    is_known = journal == os.environ.get("ROLEGRAPH_JOURNAL", DEFAULT_JOURNAL)
+    where = [] if is_known else ["--journal", mask_urls(journal)]
+    where += ["--temporal", temporal] if temporal else []
+    return shlex.join(["rolegraph", "resume", run, *where])
+
+
+def resume_command_in(journal: Journal, where: str, run: str) -> str:
+    """A run stays where it began, on Temporal or off it, whatever this command was told."""
+    return resume_command(run, where, journal.db.now(journal.start_of, run).get("temporal"))

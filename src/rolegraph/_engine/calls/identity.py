@@ -1,0 +1,165 @@
+"""Which calls a run keeps, and which kept call a step means.
+
+A call's identity is its tool, its arguments and which repeat it is in the lap. A step's name and
+timing are no part of it. But twins must not swap results when a visit is made again, so each
+call remembers the slot that wanted it, and a slot gets its own call back first.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from rolegraph._base.codec import digest
+from rolegraph._graph.tools.registry import Tool
+from rolegraph._state.frame import Call, Frame
+from rolegraph._state.records import Record
+
+
+def signature(tool: Tool, args: dict[str, Any]) -> str:
+    return digest(tool.name, tool.function.without_defaults(args))
+
+
+def keep(frame: Frame, edge: str) -> None:
+    """Begin a new round after an edge that goes back, clearing what must be made again."""
+    frame.round += 1
+    if edge == "ask":
+        frame.early = []
+    for call in frame.calls.values():
+        if call.lap != frame.lap:
+            continue
+        call.tries = 0
+        if not call.done:
+            call.failure = None
+        elif call.effect == "read" and (
+            call.doubted or edge == "ask" or (call.touched and edge != "retry")
+        ):
+            call.done = call.doubted = call.touched = False
+            call.again, call.child = True, None
+
+
+def reopen(frame: Frame) -> bool:
+    """Put a run that escalated over failures back at the node that failed, if that is safe."""
+    # After its writes were undone, going on would make them all again.
+    undone = frame.taking is None and any(call.undone for call in frame.calls.values())
+    if undone or frame.status != "escalated" or not frame.failures:
+        return False
+    frame.at = frame.failures[0].node
+    frame.failures = [failure for failure in frame.failures if failure.node != frame.at]
+    frame.status = frame.reason = frame.output = None
+    frame.failing = False
+    return True
+
+
+def _is_open(call: Call) -> bool:
+    return call.unsure or bool(call.child and call.child.requests())
+
+
+def new_lap(frame: Frame, going_on: str | None, *, may_recheck: bool) -> None:
+    """Forget the lap's calls, except those of unknown outcome and reads that may be rechecked.
+
+    The calls of the planner `going_on` pass into the new lap, since its plan is only part done.
+    """
+    for call in frame.calls.values():
+        if call.lap == frame.lap and call.plan.partition("/")[0] == going_on:
+            call.lap += 1
+            call.tries, call.failure = 0, call.failure if call.done else None
+    frame.lap += 1
+    frame.round += 1
+    origins = [*frame.origins.values()]
+    for plan in frame.plans.values():
+        origins += [plan.origin, *plan.origins.values()]
+    parts = [part for origin in origins for part in origin.walk()]
+    needed = {read for part in parts for read in part.reads} if may_recheck else set()
+    frame.calls = {
+        id: call
+        for id, call in frame.calls.items()
+        if id in needed or call.lap == frame.lap or _is_open(call)
+    }
+    for part in () if may_recheck else parts:  # Else a value that grows would keep every lap's.
+        reads = [read if read in frame.calls else None for read in part.reads]
+        part.reads = reads if part.shape else [read for read in reads if read]
+    frame.rechecks, frame.early = {}, []
+
+
+class Book:
+    """Finds the call that a slot of `plan` means, during one visit."""
+
+    def __init__(self, frame: Frame, plan: str, earlier: list[Record], scope: str) -> None:
+        self._frame, self._plan = frame, plan
+        self._by_slot: dict[str, Call] = {}
+        self._by_signature: dict[str, list[Call]] = {}  # Only those that another plan wanted.
+        self._repeats: dict[str, int] = {}
+        self._read_before: set[str] = set()
+        self.tools_with_kept_writes: set[str] = set()
+        self.graphs_left_half_done: set[str] = set()  # By another plan, after they had written.
+        for call in frame.calls.values():
+            if (call.lap == frame.lap or call.unsure) and not call.undone:
+                self._index(call)
+        # If this visit was made before, each slot gets the call that it had then.
+        here = (r.body for r in earlier if r.body.get("scope", "") == scope)
+        mine = [body for body in here if body["plan"] == plan and "purpose" not in body]
+        self._promised = {body["slot"]: body["call"] for body in mine}
+        self._spoken_for = set(self._promised.values())
+
+    def _index(self, call: Call) -> None:
+        frame = self._frame
+        if call.plan == self._plan and call.lap == frame.lap:
+            self._by_slot[call.slot] = call
+        else:
+            for name in filter(None, (call.signature, call.edited)):
+                self._by_signature.setdefault(name, []).append(call)
+            inner = (
+                c for f in (call.child.family() if call.child else ()) for c in f.calls.values()
+            )
+            if not call.done and any(c.effect != "read" and c.done and not c.undone for c in inner):
+                self.graphs_left_half_done.add(call.tool)
+        if call.made_in is not None and call.made_in < frame.round:
+            if call.effect == "read":
+                self._read_before.add(call.signature)
+            elif call.done or call.unsure:
+                self.tools_with_kept_writes.add(call.tool)
+
+    def find(self, tool: Tool, args: dict[str, Any], name: str, slot: str, *, adopt: bool) -> Call:
+        """Give the call with the signature `name` for `slot`: its own, a kept one or a new one."""
+        call = self._by_slot.get(slot)
+        if call is None:
+            may_be_kept = adopt and name in self._by_signature
+            call = (may_be_kept and self._kept(name, slot)) or self._new(tool, args, name, slot)
+            if call.unsure:
+                call.failure, call.tries = None, 0
+            call.plan, call.slot, call.lap = self._plan, slot, self._frame.lap
+            self._by_slot[slot] = call
+        return call
+
+    def _kept(self, name: str, slot: str) -> Call | None:
+        frame = self._frame
+        free = [
+            call
+            for call in self._by_signature.get(name, ())
+            if (call.plan != self._plan or call.lap != frame.lap)
+            and (call.unsure or call.round < frame.round)
+            and not (call.touched or call.doubted)
+            and (
+                call.id == self._promised[slot]
+                if slot in self._promised
+                else call.id not in self._spoken_for
+            )
+        ]
+        # A call that may have happened comes first; then one of the plan that this one replaces.
+        planner = self._plan.partition("/")[0]
+        return min(
+            free, key=lambda c: (not c.unsure, c.plan.partition("/")[0] != planner), default=None
+        )
+
+    def _new(self, tool: Tool, args: dict[str, Any], name: str, slot: str) -> Call:
+        frame = self._frame
+        id = self._promised.get(slot)
+        while id is None or id in frame.calls:
+            repeat = self._repeats[name] = self._repeats.get(name, -1) + 1
+            id = digest(frame.seed, frame.lap, name, repeat)
+            id = None if id in self._spoken_for else id
+        call = frame.calls[id] = Call(
+            id, tool.name, args, name, tool.effect.kind, frame.lap, frame.round
+        )
+        call.again = name in self._read_before
+        return call

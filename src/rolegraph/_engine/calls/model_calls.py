@@ -1,0 +1,98 @@
+"""A question for a model as a call: kept, retried, journaled and replayed like a read."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pydantic import BaseModel
+
+from rolegraph._base.codec import digest, plain
+from rolegraph._engine.context import Context
+from rolegraph._engine.prompts.data import render
+from rolegraph._engine.prompts.messages import assistant, conversation, user
+from rolegraph._engine.prompts.replies import read_fields, visible, without_thinking
+from rolegraph._engine.world import Prompt
+from rolegraph._graph.tools.registry import Tool
+from rolegraph._graph.tools.schemas import Shape
+from rolegraph.errors import ToolFailure
+
+
+@dataclass(frozen=True)
+class Question:
+    """A prompt, and how to read its reply. `read` raises `Misfit` to earn one corrective retry."""
+
+    prompt: Prompt
+    read: Callable[[dict[str, Any]], Any]
+
+    @property
+    def signature(self) -> str:
+        prompt = self.prompt
+        return digest(prompt.model, prompt.messages, prompt.tools, prompt.schema)
+
+    def corrected(self, reply: Mapping[str, Any], fault: str) -> Question:
+        said = assistant({"text": structured_text(reply) or "(nothing)", "tool_calls": []})
+        messages = [*self.prompt.messages, said, user(f"{fault} Reply again, with the JSON alone.")]
+        return replace(self, prompt=replace(self.prompt, messages=messages))
+
+
+class Misfit(ToolFailure):
+    """A reply lacks the fields that were asked for."""
+
+
+def structured_text(reply: Mapping[str, Any]) -> str:
+    """Give a structured reply as JSON text, whether it came as a tool call or as text."""
+    if reply["tool_calls"] and not reply.get("broken"):
+        return json.dumps(plain(reply["tool_calls"][0]["args"]), ensure_ascii=False)
+    return without_thinking(reply["text"]).strip()
+
+
+def fields_of(context: Context, shape: type[BaseModel], text: str) -> Any:
+    try:
+        return context.world.admit(read_fields(shape, text))
+    except ToolFailure as failure:
+        raise Misfit(failure.kind, failure.message) from None
+
+
+def wording(shape: type[BaseModel]) -> str:
+    """Ask for the fields in words too, for models and servers that ignore a schema."""
+    fields = Shape.of(shape.model_json_schema()).fields() or {}
+    lines = (f"- {k}: {v.worded()}. {v.description}".rstrip(". ") for k, v in fields.items())
+    return "one JSON object, with these fields:\n" + "\n".join(lines)
+
+
+def question_for(
+    context: Context,
+    alias: str,
+    text: str,
+    history: list[Any],
+    shape: type[BaseModel] | None,
+    *,
+    is_answer: bool = False,
+) -> Question:
+    """Ask for plain text or, with a `shape`, for its fields."""
+
+    def read(reply: dict[str, Any]) -> Any:
+        if shape:
+            return fields_of(context, shape, structured_text(reply))
+        if answer := without_thinking(reply["text"]).strip():
+            return answer
+        raise ToolFailure("invalid", "the model's reply is empty")
+
+    messages = conversation(f"Reply with {wording(shape)}" if shape else "", text, history)
+    schema = shape.model_json_schema() if shape else None
+    models = context.graph.models
+    prompt = Prompt(
+        models, alias, context.world.admit(messages), [], schema, models.spec(alias).max_tokens
+    )
+    return Question(replace(prompt, answer=visible) if is_answer and not shape else prompt, read)
+
+
+def question_of_tool(context: Context, tool: Tool, args: dict[str, Any]) -> Question:
+    assert tool.prompt is not None
+    models, spec = context.graph.models, tool.prompt
+    alias = models.alias(spec.model)
+    text = render(spec.prompt, args, args, models.spec(alias).data_limit)
+    return question_for(context, alias, text, [], tool.reply)

@@ -1,0 +1,90 @@
+"""Read again, just before a write, the facts that it was decided on.
+
+A step that an expression names is read again, and the expression is worked out anew. A node's
+value cannot be worked out here, so any change in the reads behind it counts. But beside a step or
+an observer's fact, other values, such as a verdict, only say which part matters, and stay fixed.
+"""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Mapping
+from typing import Any
+
+from rolegraph._base.codec import digest, show
+from rolegraph._base.expressions import EvaluationError, Expression, Path
+from rolegraph._engine.calls.pipeline import Calls, Site
+from rolegraph._engine.context import Context
+from rolegraph._engine.scheduler import schedule
+from rolegraph._graph.spec import Observer
+from rolegraph._state.frame import Origin, origin_of
+from rolegraph.errors import ToolFailure
+
+
+class Recheck:
+    """The fresh reads of one step. Its items share them, so that none sees another's write."""
+
+    def __init__(
+        self, context: Context, calls: Calls, step: str, tool: str, origins: Mapping[str, Origin]
+    ):
+        self._frame, self._calls, self._step, self._origins = context.frame, calls, step, origins
+        self._tool, self._nodes = tool, context.graph.spec.nodes
+        self._tools = context.graph.tools
+        self._lock = asyncio.Lock()
+        self._fresh: dict[str, Any] = {}
+        self._failure: ToolFailure | None = None
+
+    async def __call__(self, expressions: list[Expression], values: Mapping[str, Any]) -> None:
+        """Raise a `doubt` if any expression has changed, and doubt the reads behind it."""
+        reads = [self._reads(expression) for expression in expressions]
+        async with self._lock:
+            await schedule(
+                {id: () for ids in reads for id in ids if id not in self._fresh}, self._read
+            )
+        if self._failure:
+            raise self._failure
+        for expression, ids in zip(expressions, reads, strict=True):
+            if change := self._change(expression, values):
+                for id in ids:
+                    self._frame.calls[id].doubted = True
+                raise ToolFailure("doubt", f"`{expression.text}` has changed{change}")
+
+    def _paths(self, expression: Expression) -> list[Path]:
+        def is_fact(name: str) -> bool:
+            is_read = name in self._origins and self._origins[name].shape is not None
+            return is_read or isinstance(self._nodes.get(name), Observer)
+
+        return [path for path in expression.paths if is_fact(path[0])] or list(expression.paths)
+
+    def _reads(self, expression: Expression) -> list[str]:
+        return [id for id in origin_of(self._paths(expression), self._origins).reads if id]
+
+    async def _read(self, id: str) -> bool:
+        read = self._frame.calls[id]
+        if read.model:  # A model's reply is a judgement, not a fact that may have changed.
+            self._fresh[id] = read.value
+            return True
+        try:
+            site = Site(self._step, self._tools[read.tool], purpose="recheck")
+            self._fresh[id] = await self._calls.read_afresh(read, digest(id, self._tool), site)
+        except ToolFailure as failure:
+            self._fresh[id] = None
+            self._failure = ToolFailure(failure.kind, f"the recheck failed: {failure.message}")
+        return True
+
+    def _change(self, expression: Expression, values: Mapping[str, Any]) -> str:
+        fresh = {}
+        for path in self._paths(expression):
+            origin = self._origins.get(path[0])
+            if origin and origin.shape:
+                items = [self._fresh[id] if id else None for id in origin.reads]
+                fresh[path[0]] = items if origin.shape == "each" else items[0]
+                continue
+            for id in filter(None, origin_of([path], self._origins).reads):
+                if digest(self._fresh[id]) != digest(self._frame.calls[id].value):
+                    return f": {self._frame.calls[id].tool} now gives another result"
+        try:
+            before, now = expression(values), expression({**values, **fresh})
+        except EvaluationError as error:
+            return f": {error}"
+        return "" if before == now else f" from {show(before, 200)} to {show(now, 200)}"

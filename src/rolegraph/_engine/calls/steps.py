@@ -1,0 +1,240 @@
+"""Run steps of a plan: work out each one's calls, and gather results, failures and requests."""
+
+from __future__ import annotations
+
+import functools
+from collections import ChainMap
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from rolegraph._base.expressions import EvaluationError
+from rolegraph._base.values import Unstorable
+from rolegraph._engine.calls.identity import signature
+from rolegraph._engine.calls.model_calls import question_of_tool
+from rolegraph._engine.calls.pipeline import Calls, Site, Waiting
+from rolegraph._engine.calls.recheck import Recheck
+from rolegraph._engine.context import Context
+from rolegraph._engine.scheduler import remaining_paths, schedule
+from rolegraph._graph.plans import Plan, Step, ToolCall
+from rolegraph._graph.spec.edges import NAMED_ONLY
+from rolegraph._state.frame import Call, Origin, PlanState, origin_of
+from rolegraph.errors import ToolFailure
+from rolegraph.run import Failure, Request
+
+_NEVER_OPTIONAL = (*NAMED_ONLY, "budget")
+
+
+@dataclass(slots=True)
+class _Item:
+    """What one call of a step came to."""
+
+    index: int | None
+    values: Mapping[str, Any]
+    call: Call | None = None
+    value: Any = None
+    failure: ToolFailure | None = None
+    requests: Sequence[Request] = ()
+
+
+@dataclass
+class StepRunner:
+    context: Context
+    plan: Plan
+    state: PlanState
+    calls: Calls
+    values: dict[str, Any]  # What steps may read. It grows as they finish.
+    origins: dict[str, Origin]
+    _items: dict[str, list[_Item]] = field(default_factory=dict)  # Of unfinished steps.
+
+    async def run(self, steps: list[str], *, by_path: bool) -> None:
+        """With `by_path`, a free place goes to the step with the longest way still to go."""
+        self._places = {name: place for place, name in enumerate(steps)}
+        needs = {name: self.plan.needs[name] for name in steps}
+        self._ranks: dict[str, float] = {}
+        if by_path:
+            known = await self.context.world.durations()
+            usual = sum(known.values()) / len(known) if any(known.values()) else 1.0
+            seconds = {name: known.get(self.plan.tools[name], usual) for name in steps}
+            self._ranks = remaining_paths(needs, seconds)
+        await schedule(needs, self._step, self._ranks)
+
+    def _in_order(self) -> list[tuple[str, _Item]]:
+        unfinished = [name for name in self._places if name in self._items]
+        return [(name, item) for name in unfinished for item in self._items[name]]
+
+    def failures(self) -> list[Failure]:
+        return [
+            Failure(
+                name,
+                item.failure.kind,
+                item.failure.message,
+                self.context.frame.at,
+                item.index,
+                item.failure.data,
+            )
+            for name, item in self._in_order()
+            if item.failure
+        ]
+
+    def requests(self) -> list[Request]:
+        return list({r.id: r for _, item in self._in_order() for r in item.requests}.values())
+
+    def skipped(self) -> list[str]:
+        return [
+            name
+            for name in self._places
+            if name not in self._items and name not in self.state.results
+        ]
+
+    async def _step(self, name: str) -> bool:
+        step, frame, reread_in = self.plan.steps[name], self.context.frame, -1
+        if frame.round:  # Nothing is read again in the first.
+            paths = [*step.call.paths, *(step.for_each.source.paths if step.for_each else ())]
+            reread_in = max(origin_of(paths, self.origins).reread_in, self.state.origin.reread_in)
+        is_list = step.for_each is not None
+        items = self._items[name] = self._expand(step) if is_list else [_Item(None, self.values)]
+        recheck = None
+        if step.recheck:
+            recheck = Recheck(self.context, self.calls, name, step.call.tool, self.origins)
+        repeats: dict[str, int] = {}
+        wanted = []  # Calls get their identities here, in order, before any of them can start.
+        for item in items:
+            if site := self._want(name, item, repeats, reread_in == frame.lap, recheck):
+                wanted.append((item, site))
+        if recheck and await self._any_waits(wanted):
+            return False
+        if len(wanted) == 1:
+            await self._settle(*wanted[0])
+        else:
+            await schedule(
+                dict.fromkeys(range(len(wanted)), ()), lambda i: self._settle(*wanted[i])
+            )
+        if step.optional and not (step.optional == "some" and all(i.failure for i in items)):
+            for item in items:
+                if item.failure and item.failure.kind not in _NEVER_OPTIONAL:
+                    item.failure = None
+        return self._finish(name, items, is_list and (not items or items[0].index == 0), reread_in)
+
+    def _expand(self, step: Step) -> list[_Item]:
+        assert step.for_each is not None
+        try:
+            bindings = step.for_each.bindings(self.values, step.limit)
+        except EvaluationError as error:
+            return [_Item(None, {}, failure=ToolFailure("invalid", str(error)))]
+        return [_Item(i, ChainMap(bound, self.values)) for i, bound in enumerate(bindings)]
+
+    def _finish(self, name: str, items: list[_Item], is_list: bool, reread_in: int) -> bool:
+        """Give the step its value and that value's origin, if all its items have one."""
+        reads = []
+        for item in items:
+            if item.failure or item.requests:
+                return False
+            call = item.call
+            reads.append(call.id if call and call.done else None)
+            if call and call.again:
+                reread_in = self.context.frame.lap
+        if self.context.graph.tools[self.plan.tools[name]].effect.kind == "read":
+            origin = Origin(reads, "each" if is_list else "one", reread_in)
+        else:
+            origin = Origin(reread_in=reread_in)
+        value = [item.value for item in items] if is_list else items[0].value
+        self.values[name] = self.state.results[name] = value
+        self.origins[name] = self.state.origins[name] = origin
+        del self._items[name]
+        return True
+
+    def _arguments(self, call: ToolCall, values: Mapping[str, Any]) -> dict[str, Any]:
+        function = self.context.graph.tools[call.tool].function
+        try:
+            given = call.arguments(values, list(function.parameters) if call.positional else [])
+            return function.check(given, self.context.world.admit)
+        except (EvaluationError, Unstorable) as error:
+            raise ToolFailure("invalid", str(error)) from None
+
+    def _want(
+        self, name: str, item: _Item, repeats: dict[str, int], reread: bool, recheck: Recheck | None
+    ) -> Site | None:
+        """Find the item's call, unless it needs none or its arguments are wrong."""
+        step, graph = self.plan.steps[name], self.context.graph
+        try:
+            if item.failure or (step.when and not step.when(item.values)):
+                return None
+            args = self._arguments(step.call, item.values)
+            tool = graph.tools[step.call.tool]
+            question = question_of_tool(self.context, tool, args) if tool.prompt else None
+            approve = step.approve is not None and step.approve(item.values)
+            timeout = step.seconds(item.values) if step.timeout else None
+        except EvaluationError as error:
+            item.failure = ToolFailure("invalid", str(error))
+            return None
+        except ToolFailure as failure:
+            item.failure = failure
+            return None
+        fence = self.plan.fences[name]
+        identity = question.signature if question else signature(tool, args)
+        if tool.effect.kind == "read" and step.merge and not (question or tool.is_graph):
+            # Twins with no write between them share a slot.
+            slot = f"{identity[:16]}/{fence}"
+            adopt = not fence or graph.effect_of(self.plan.steps[fence].call.tool).kind is not None
+        else:
+            repeat = repeats[identity] = repeats.get(identity, -1) + 1
+            slot, adopt = f"{identity[:16]}/{name}/{repeat}", True
+        item.call = self.calls.book.find(tool, args, identity, slot, adopt=adopt)
+        item.call.model = question.prompt.model if question else None
+        why = f"the step has `approve: {step.approve.text}`" if step.approve and approve else ""
+        check = functools.partial(recheck, step.recheck, item.values) if recheck else None
+        return Site(
+            name,
+            tool,
+            item.index,
+            step,
+            why,
+            reread,
+            check,
+            None,
+            question,
+            not fence,
+            timeout,
+            self._ranks.get(name, 0),
+        )
+
+    async def _any_waits(self, wanted: list[tuple[_Item, Site]]) -> bool:
+        """Hold all the items for every answer, lest a later recheck see an earlier item's write."""
+        for item, site in wanted:
+            assert item.call is not None
+            try:
+                await self.calls.authorise(item.call, site)
+            except Waiting as waiting:
+                item.requests = waiting.requests
+            except ToolFailure as failure:
+                item.failure = failure
+        return any(item.requests for item, _ in wanted)
+
+    async def _settle(self, item: _Item, site: Site) -> bool:
+        assert item.call is not None
+        try:
+            item.value = await self.calls.settle(item.call, site)
+        except Waiting as waiting:
+            item.requests = waiting.requests
+        except ToolFailure as failure:
+            item.failure = failure
+        call, can_undo = item.call, site.options and site.options.undo
+        if can_undo and call.done and call.made_in is not None and call.undo is None:
+            item.call.undo = self._undo(site.step, item)
+        return True
+
+    def _undo(self, name: str, item: _Item) -> dict[str, Any] | None:
+        """Work out a finished write's undo now, while the values that it reads are at hand."""
+        undo = self.plan.steps[name].undo
+        if undo is None:
+            return None
+        order = [self.context.frame.visit, self._places[name], item.index or 0]
+        try:
+            args = self._arguments(undo, ChainMap({name: item.value}, dict(item.values)))
+        except ToolFailure as failure:
+            return {"order": order, "error": failure.message}
+        # After a person's edit, only the write's own result can be trusted to say what was done.
+        is_stale = item.call and item.call.edited and any(path[0] != name for path in undo.paths)
+        why = "the write that it undoes was edited, and its arguments do not follow the edit"
+        return {"order": order, "tool": undo.tool, "args": args, "why": why if is_stale else ""}

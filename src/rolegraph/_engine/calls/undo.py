@@ -1,0 +1,41 @@
+"""Undo this lap's finished writes, the last first."""
+
+from __future__ import annotations
+
+from rolegraph._base.codec import digest
+from rolegraph._base.concurrency import stop_if_cancelled
+from rolegraph._engine.calls.pipeline import Calls, Site, Waiting
+from rolegraph._engine.context import Context
+from rolegraph.errors import ToolFailure
+from rolegraph.run import Failure
+
+
+async def undo_lap(context: Context) -> list[Failure]:
+    """Stop at the first undo that fails, or that needs approval and so is left pending."""
+    frame = context.frame
+    writes = [
+        (call, call.undo)
+        for call in frame.calls.values()
+        if call.undo and call.lap == frame.lap and not call.undone
+    ]
+    earlier = await context.world.earlier(context.place)
+    calls = Calls(context, "undo", earlier, frame.names(), width=1)
+    for write, undo in sorted(writes, key=lambda pair: pair[1]["order"], reverse=True):
+        stop_if_cancelled()
+        try:
+            if "error" in undo:
+                raise ToolFailure("invalid", undo["error"])
+            tool, name = context.graph.tools[undo["tool"]], digest("undo", write.id)
+            call = calls.book.find(tool, undo["args"], name, name, adopt=True)
+            await calls.settle(call, Site(write.step, tool, approval=undo["why"], purpose="undo"))
+        except Waiting as waiting:
+            frame.pending = waiting.requests
+            break
+        except ToolFailure as failure:
+            message = f"the undo of {write.tool} failed: {failure.message}"
+            return [Failure(write.step, failure.kind, message, frame.at)]
+        await context.world.free(write)
+        write.undone = True
+        frame.unset([write.step] if write.step not in context.graph.spec.nodes else [])
+        frame.results.pop(write.step, None)
+    return []

@@ -1,0 +1,49 @@
+"""What every part of a visit works with."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from rolegraph._engine.calls.priority_semaphore import Gate
+from rolegraph._engine.world import Attempt, Outcome, World
+from rolegraph._graph.graph import Graph
+from rolegraph._state.frame import Frame
+from rolegraph._state.place import Place
+
+
+@dataclass(frozen=True)
+class Context:
+    graph: Graph
+    frame: Frame
+    world: World
+    drive: Callable[[Context], Awaitable[None]]  # Runs a sub-agent until it ends or pauses.
+    caller: Caller | None = None
+
+    @property
+    def place(self) -> Place:
+        if self.caller is None:
+            return Place(self.frame.visit)
+        above = self.caller.context.place
+        scope = f"{above.scope}/{self.frame.id}@{self.frame.visit:06}"
+        return Place(above.visit, scope, f"{above.within}/{self.caller.step}".lstrip("/"))
+
+    def upwards(self) -> Iterator[Context]:
+        """Yield this context, then those of the agents that it works for."""
+        yield self
+        if self.caller:
+            yield from self.caller.context.upwards()
+
+    def record(self, kind: str, /, **body: Any) -> None:
+        self.world.record(kind, self.place, body)
+
+
+@dataclass(frozen=True)
+class Caller:
+    """The step that a sub-agent works for, whose budget and limits bind it."""
+
+    context: Context
+    step: str
+    call: Callable[[Attempt], Awaitable[Outcome]]
+    tool_widths: dict[str, Gate] = field(default_factory=dict)

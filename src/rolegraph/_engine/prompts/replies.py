@@ -1,0 +1,183 @@
+"""Read a model's reply: the statements of a plan, an answer, or the fields that were asked for.
+
+A plan is always read from the whole reply, so every way of chunking a reply gives the same plan.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from rolegraph._graph.plans import identifier
+from rolegraph._graph.plans.text import end_of_statement
+from rolegraph._graph.tools.registry import Tool
+from rolegraph.errors import ToolFailure
+
+_LEAD = r"[ \t>]*(?:(?:[-*•]|\d+[.)]|(?i:step) \d+[:.])[ \t]+)?[`*]*"
+_STATEMENT = re.compile(
+    rf"{_LEAD}(?P<name>[^\s=,:]+(?:, *\w+)*)(?:: *[\w\[\]]+)?[ \t]*=[ \t]*"
+    r"(?P<tool>[^\W\d][\w.\- ]*?)(?P<gap>[ \t]*)\("
+)
+_BARE_CALL = re.compile(rf"{_LEAD}(?:return |await )?[^\W\d][\w.\-]*\((.*\)[`*;.]*\s*(#.*)?|.*,|)$")
+_CALLED = re.compile(r"[^\W\d][\w.\-]*(?=\()")
+_BLOCK = re.compile(r"(\s*)(?:if|elif|else|for|while|try|except|with|def)\b.*:\s*(#.*)?$")
+_ANSWER = re.compile(r"[ \t]*(?:##+ )?\**(?:final )?answer\**:\**[ \t]*", re.IGNORECASE)
+_TAGS = "think|thinking|reasoning|scratchpad"
+_THINKING = re.compile(rf"^[ \t]*<({_TAGS})>.*?(</\1>|\Z)", re.DOTALL | re.MULTILINE)
+_OPENED_BY_THE_PROMPT = re.compile(rf"\A.*</(?:{_TAGS})>[ \t]*$", re.DOTALL | re.MULTILINE)
+
+
+def without_thinking(text: str) -> str:
+    """Drop the reasoning that some models put into the text of their reply."""
+    return _OPENED_BY_THE_PROMPT.sub("", _THINKING.sub("", text), 1) if "<" in text else text
+
+
+def visible(text: str) -> str:
+    """Give the part of a growing reply that cannot turn out to be reasoning."""
+    return (
+        ""
+        if "<thinking>".startswith(text.lstrip()) or "<think>".startswith(text.lstrip())
+        else without_thinking(text).lstrip()
+    )
+
+
+def visible_answer(text: str) -> str:
+    """Give what a growing plan has after `Answer:`."""
+    text = visible(text)
+    found = next(
+        (
+            m
+            for line in re.finditer("^", text, re.MULTILINE)
+            if (m := _ANSWER.match(text, line.start()))
+        ),
+        None,
+    )
+    return text[found.end() :].lstrip("* \t\n") if found else ""
+
+
+@dataclass
+class Reader:
+    """Finds the statements in a reply, whole or as it grows. It passes over prose and fences.
+
+    But it passes over no write. Where one might be meant, or be meant only on a condition, the
+    plan would not be what the model wrote, and `faults` says so.
+    """
+
+    tools: Mapping[str, Tool]
+    position: int = 0
+    answer_at: int | None = None
+    faults: dict[str, str] = field(default_factory=dict)  # By the line.
+    _fence: int = 0
+    _fences_of_writes: dict[str, int] = field(default_factory=dict)
+    _block: tuple[int, str] | None = None  # The indentation and the text of an `if` or its like.
+
+    def _writes(self, tool: str) -> bool:
+        return tool in self.tools and self.tools[tool].effect.kind != "read"
+
+    def statements(self, text: str, *, is_whole: bool) -> Iterator[tuple[str, str]]:
+        """Yield each new statement's name and call. `text` must begin as it did before."""
+        text += "\n" if is_whole else ""
+        while self.answer_at is None and (line_end := text.find("\n", self.position) + 1):
+            if answer := _ANSWER.match(text, self.position):
+                self.answer_at = answer.end()
+                return
+            line = text[self.position : line_end].rstrip()
+            found = _STATEMENT.match(text, self.position, min(line_end, self.position + 400))
+            tool = identifier(found["tool"]) if found else ""
+            if not found or (found["gap"] and tool not in self.tools):
+                self._pass_over(line)
+                self.position = line_end
+                continue
+            end = end_of_statement(text, found.end() - 1)
+            if end is None and not is_whole:
+                return
+            self._look_around(line, tool)
+            self.position = end or len(text)
+            arguments = text[found.end() - 1 : self.position].rstrip("`*;,. \t\r\n")
+            yield found["name"].strip("*`"), tool + arguments
+
+    def is_only_an_answer(self, statements: list[tuple[str, str]], *, is_native: bool) -> bool:
+        """Whether what looked like calls is just part of an answer, as code or formulas are."""
+        if statements and not is_native:
+            return False
+        # A model that makes native calls may go on to tell of them, so prose counts for less.
+        lines = (line for line in self.faults if not is_native or _BARE_CALL.match(line))
+        called = [name for line in lines for name in _CALLED.findall(line[:400])]
+        called += [call.partition("(")[0] for _, call in statements]
+        return not any(identifier(name) in self.tools for name in called)
+
+    def _pass_over(self, line: str) -> None:
+        said = line.strip()
+        self._fence += said.startswith("```")
+        if block := _BLOCK.match(line[:400]):
+            self._block = len(block[1]), said
+        called = [identifier(name) for name in _CALLED.findall(line[:400])]
+        if said.startswith("#") and self._fence % 2:
+            return
+        if _BARE_CALL.match(line[:400]) and not line.rstrip("`*").endswith("(s)"):
+            self.faults[said] = f"`{said}` has no name. Write it as name = tool(argument=value)."
+        elif any(map(self._writes, called)):
+            form = "Write each call on a line of its own, as name = tool(argument=value)."
+            self.faults[said] = f"`{said}` is not a step. {form} Put any prose after Answer:"
+
+    def _look_around(self, line: str, tool: str) -> None:
+        if self._block and len(line) - len(line.lstrip()) > self._block[0]:
+            why = "A plan has no conditions or loops: write only the calls that are to be made."
+            self.faults[self._block[1]] = f"`{self._block[1]}` cannot be run. {why}"
+        self._block = None
+        if (
+            self._writes(tool)
+            and self._fences_of_writes.setdefault(tool, self._fence) != self._fence
+        ):
+            self.faults[f"# {tool}"] = (
+                f"{tool} is called in two blocks. Give one plan, in one block."
+            )
+
+
+def calls_in_json(text: str, tools: Mapping[str, Tool]) -> list[dict[str, Any]]:
+    """Read tool calls that a server left as text: in `<tool_call>` tags, or as the whole reply."""
+    whole = re.sub(r"\A```\w*|```\Z", "", text.strip())
+    tagged = [part.partition("</tool_call>")[0] for part in text.split("<tool_call>")[1:]]
+    try:
+        found = [json.loads(part, strict=False) for part in tagged or [whole]]
+    except (ValueError, RecursionError):
+        if tagged:
+            raise ToolFailure("invalid", "A <tool_call> does not hold valid JSON.") from None
+        return []
+    calls = []
+    for call in (c for part in found for c in (part if isinstance(part, list) else [part])):
+        name = call.get("name") if isinstance(call, dict) else None
+        args = call.get("arguments", call.get("parameters")) if isinstance(name, str) else None
+        if isinstance(args, dict) and (tagged or identifier(call["name"]) in tools):
+            calls.append({"id": None, "name": name, "args": args})
+        elif tagged:
+            raise ToolFailure("invalid", 'A <tool_call> needs "name" and "arguments".')
+        else:
+            return []
+    return calls
+
+
+def read_fields(model: type[BaseModel], text: str) -> dict[str, Any]:
+    """Give the fields of the one JSON object in `text`, or raise an `invalid` failure."""
+    is_exact = any("Decimal" in str(field.annotation) for field in model.model_fields.values())
+    decoder = json.JSONDecoder(parse_float=Decimal if is_exact else float, strict=False)
+    objects, position = list[Any](), 0
+    while start := re.compile(r'\{\s*["}]').search(text, position):
+        try:
+            data, position = decoder.raw_decode(text, start.start())
+        except (ValueError, RecursionError, ArithmeticError) as error:
+            raise ToolFailure("invalid", f"The reply's JSON cannot be read: {error}.") from None
+        objects += [data] if data not in objects[:1] else []
+    if len(objects) != 1:
+        raise ToolFailure("invalid", f"The reply holds {len(objects)} JSON objects, not one.")
+    try:
+        return model.model_validate(objects[0]).model_dump(by_alias=True)
+    except ValidationError as error:
+        faults = (f"'{'.'.join(map(str, e['loc']))}': {e['msg']}." for e in error.errors()[:10])
+        raise ToolFailure("invalid", f"The reply's fields are wrong. {' '.join(faults)}") from None

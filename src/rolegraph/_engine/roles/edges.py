@@ -1,0 +1,88 @@
+"""Take an edge: undo, assign, count it, and say what becomes of the calls so far."""
+
+from __future__ import annotations
+
+from rolegraph._base.codec import digest
+from rolegraph._engine.calls import identity as kept
+from rolegraph._engine.calls.pipeline import doubled
+from rolegraph._engine.calls.undo import undo_lap
+from rolegraph._engine.context import Context
+from rolegraph._engine.roles.controller import counter
+from rolegraph._engine.roles.endings import end, out_of_budget
+from rolegraph._graph.spec import Edge, Executor
+from rolegraph._state.frame import Origin, origin_of
+from rolegraph.run import Request
+
+
+async def take(context: Context, index: int) -> None:
+    frame = context.frame
+    edge = context.graph.spec.edges[frame.at][index]
+    if edge.undo and not await _undo(context):
+        return
+    frame.taking = None
+    _assign(context, edge)
+    if edge.target is None:
+        output = context.world.admit(edge.output(frame.names())) if edge.output else None
+        end(context, "done" if edge.kind == "stop" else "escalated", edge.reason, output)
+        return
+    count = counter(frame.at, index, edge)
+    before = frame.taken.get(count, 0)
+    frame.taken[count] = before + 1
+    if edge.say:
+        question = context.world.admit(edge.say(frame.names()))
+        id = digest(frame.id, count, before)[:12]
+        frame.pending, frame.asking = [Request(id, "question", question=question)], edge.for_
+    if not edge.goes_on:
+        kept.keep(frame, edge.kind)
+        if edge.kind in ("retry", "ask"):  # Going back, an executor means the plan that it ran.
+            frame.planner = frame.planner_at.get(edge.target, frame.planner)
+    elif edge.max:
+        going_on = _plan_under_way(context, edge.target)
+        kept.new_lap(frame, going_on, may_recheck=context.graph.may_recheck)
+        frame.taken = {key: n for key, n in frame.taken.items() if not key.startswith("retry/")}
+    frame.at = edge.target
+    frame.repairing = edge.kind in ("repair", "escalate") or (
+        frame.repairing and edge.kind == "retry"
+    )
+    asked, frame.retry_after = frame.retry_after if edge.retry else 0.0, 0.0
+    if edge.backoff or asked:
+        await context.world.back_off(doubled(edge.backoff or 0, before), asked)
+
+
+def _plan_under_way(context: Context, target: str) -> str | None:
+    """Name the planner whose plan an executor with `take` goes on with, before it plans again."""
+    spec, planned = context.graph.spec, []
+    for name in (target, *(spec.path_to_controller(target) or ())):
+        node = spec.nodes[name]
+        if node.role == "planner":
+            planned.append(name)
+        elif isinstance(node, Executor) and node.take:
+            planner = node.runs or [context.frame.planner, *planned][-1]
+            return None if planner in planned else planner
+    return None
+
+
+async def _undo(context: Context) -> bool:
+    """Undo the lap's writes. False: the run has paused or ended instead."""
+    frame = context.frame
+    failures = await undo_lap(context)
+    frame.mid_visit = bool(frame.pending)
+    if failures:
+        frame.failures = [*failures, *frame.failures]
+        if failures[0].kind == "budget":
+            out_of_budget(context)
+        else:
+            end(context, "escalated", failures[0].kind)
+    return not failures and not frame.pending
+
+
+def _assign(context: Context, edge: Edge) -> None:
+    frame = context.frame
+    if edge.assignments:
+        values, assignments = frame.names(), edge.assignments.items()
+        new = {name: context.world.admit(value(values)) for name, value in assignments}
+        parts = {name: origin_of(value.paths, frame.origins) for name, value in assignments}
+        frame.state = (frame.state or {}) | new
+        old = frame.origins["state"].parts if "state" in frame.origins else {}
+        blank = {name: Origin() for name in frame.state}
+        frame.origins["state"] = Origin(parts=blank | old | parts)

@@ -1,0 +1,85 @@
+"""The executor runs the latest plan, or the next few steps of it."""
+
+from __future__ import annotations
+
+from rolegraph._engine.calls.pipeline import Calls
+from rolegraph._engine.calls.steps import StepRunner
+from rolegraph._engine.context import Context
+from rolegraph._engine.roles.model_planner import with_results
+from rolegraph._engine.roles.planner import plan_of
+from rolegraph._graph.plans import Plan
+from rolegraph._graph.spec import Executor
+from rolegraph._state.frame import Origin, PlanState
+from rolegraph.errors import ToolFailure
+from rolegraph.run import Failure
+
+
+async def execute(context: Context, node: Executor) -> list[Failure]:
+    """Run all that can run. Requests for approval are left in the frame."""
+    frame, name = context.frame, context.frame.at
+    planner = node.runs or frame.planner
+    if planner is None or planner not in frame.plans:
+        raise ToolFailure("invalid", f"there is no plan to run: planner '{planner}' has made none")
+    state = frame.plans[planner]
+    plan = plan_of(context, planner, state)
+    start, stop = _window(context, node, state, len(plan.steps))
+    steps = list(plan.steps)[start:stop]
+    is_written = state.steps is None
+    for step in steps:
+        for table in (state.results, state.origins, frame.results):
+            table.pop(step, None)
+    frame.unset(steps if is_written else ())
+
+    names = frame.names()
+    outside = {key: value for key, value in names.items() if key not in plan.steps}
+    earlier = await context.world.earlier(context.place)
+    calls = Calls(context, f"{planner}/{plan.id}", earlier, names, node.concurrency)
+    origins = frame.origins | state.origin.parts | state.origins
+    runner = StepRunner(
+        context, plan, state, calls, outside | state.bindings | state.results, origins
+    )
+    try:
+        await runner.run(steps, by_path=_may_queue(context, node, plan, steps))
+    finally:  # What finished is kept, even if the run is cancelled.
+        for step in steps:
+            if step in state.results:
+                frame.results[step] = state.results[step]
+                if is_written:
+                    frame.set(step, state.results[step], state.origins[step])
+
+    failures, frame.early = runner.failures(), []
+    if state.history is not None and planner in frame.values:
+        frame.values[planner] = frame.values[planner] | {"messages": with_results(state, failures)}
+    if not any(failure.kind == "budget" for failure in failures):
+        frame.pending = runner.requests()
+    if failures and not frame.pending and (skipped := runner.skipped()):
+        context.record("skipped", steps=skipped)
+    if not failures and not frame.pending:
+        state.taken = stop
+        results = {step: state.results[step] for step in plan.steps if step in state.results}
+        origin = Origin(parts={"results": Origin(parts=dict(state.origins))})
+        frame.set(name, {"results": results, "remaining": len(plan.steps) - stop}, origin)
+    return failures
+
+
+def _may_queue(context: Context, node: Executor, plan: Plan, steps: list[str]) -> bool:
+    """Whether the order of starts can matter, and so is worth working out."""
+    if node.order == "arrival" or len(steps) < 2:
+        return False
+    is_limited = any(t.policy.concurrency or t.policy.rate for t in context.graph.tools.values())
+    return len(steps) > node.concurrency or plan.has_loops or is_limited
+
+
+def _window(context: Context, node: Executor, state: PlanState, size: int) -> tuple[int, int]:
+    """Give the steps to run, by their places. Within one lap an executor keeps its own start."""
+    frame = context.frame
+    lap, start = state.starts.get(frame.at, (None, 0))
+    if lap != frame.lap:
+        start = 0 if node.take is None and state.taken >= size else state.taken
+        state.starts[frame.at] = [frame.lap, start]
+    if node.take is None:
+        return start, size
+    take = node.take(frame.names())
+    if type(take) is not int or take < 1:
+        raise ToolFailure("error", f"`take` must be a whole number from 1, and it is {take!r}")
+    return start, min(size, start + take)

@@ -1,0 +1,196 @@
+"""A model as planner: it is shown the tools, and its plan is verified before any of it is kept."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from rolegraph._base.codec import digest
+from rolegraph._checks.model_plans import verify
+from rolegraph._engine.calls.model_calls import Question, fields_of, wording
+from rolegraph._engine.calls.prefetch import EarlyStarter
+from rolegraph._engine.prompts import planning
+from rolegraph._engine.prompts.data import as_data
+from rolegraph._engine.prompts.messages import (
+    Message,
+    answered,
+    assistant,
+    conversation,
+    outcome_lines,
+    user,
+)
+from rolegraph._engine.prompts.replies import (
+    Reader,
+    calls_in_json,
+    visible,
+    visible_answer,
+    without_thinking,
+)
+from rolegraph._engine.roles.arguments import Inputs
+from rolegraph._engine.roles.prompting import (
+    alias_of,
+    consult,
+    data_limit,
+    gives_answer,
+    prompt_and_history,
+)
+from rolegraph._engine.world import Prompt
+from rolegraph._graph.plans import identifier
+from rolegraph._graph.spec import Executor, Planner
+from rolegraph._graph.spec.models import reply_model
+from rolegraph._state.frame import Origin, PlanState
+from rolegraph.errors import ToolFailure
+from rolegraph.run import Failure
+
+_MAX_FAULTS = 40
+
+
+@dataclass
+class ModelPlanner:
+    inputs: Inputs
+    node: Planner
+
+    def __post_init__(self) -> None:
+        self._context, self._frame = self.inputs.context, self.inputs.context.frame
+        graph = self._context.graph
+        self._allowed = {name: graph.tools[name] for name in graph.offered(self.node)}
+        self._is_native = self.node.is_native(self.inputs.values)
+        self._known = {name: self.inputs.values[name] for name in ("input", *self.node.bindings)}
+        self._shape = reply_model(self.node.returns) if self.node.returns else None
+
+    async def plan(self, old: PlanState | None) -> tuple[PlanState, dict[str, Any], Origin]:
+        """Give the plan, the node's value, and its origin. `old` is the latest plan so far."""
+        frame, node = self._frame, self.node
+        text, history = prompt_and_history(self.inputs)
+        readable = [*(f"input.{name}" for name in frame.input), *node.bindings]
+        instructions = planning.instructions(
+            node, self._allowed.values(), readable, is_native=self._is_native
+        )
+        instructions += f"\n\nAn answer must be {wording(self._shape)}" if self._shape else ""
+        messages = conversation(
+            instructions, text, history, self._note(old) if frame.repairing else ""
+        )
+        part = visible if self._is_native else visible_answer
+        prompt = Prompt(
+            self._context.graph.models,
+            alias_of(self.inputs),
+            self._context.world.admit(messages),
+            tools=[planning.definition(t) for t in self._allowed.values()]
+            if self._is_native
+            else [],
+            max_tokens=self._context.graph.models.spec(alias_of(self.inputs)).max_tokens,
+            listener=self._listener,
+            answer=part if gives_answer(self.inputs) and not self._shape else None,
+        )
+        read, origin = await consult(self.inputs, Question(prompt, self._read))
+        frame.proposal = read["written"]
+        said = answered([*history, assistant(read["reply"])], {})
+        value = {"steps": read["steps"], "answer": read["answer"], "messages": said}
+        state = PlanState(
+            read["steps"], call_ids=read["ids"], history=said, data_limit=data_limit(self.inputs)
+        )
+        return state, value, origin
+
+    def _listener(self) -> EarlyStarter | None:
+        spec, frame = self._context.graph.spec, self._frame
+        [edge] = spec.edges[frame.at]
+        after = spec.nodes[edge.target] if edge.goes_on and edge.target else None
+        if not isinstance(after, Executor) or after.take or after.runs not in (None, frame.at):
+            return None
+        if edge.max or edge.undo or self._context.caller:
+            return None
+        most = min(after.concurrency, self.node.max_steps)
+        if spec.budget.tool_calls is not None:
+            most = min(most, spec.budget.tool_calls - frame.usage.tool_calls)
+        return EarlyStarter(self._context, self._allowed, self._known, most)
+
+    def _note(self, old: PlanState | None) -> str:
+        frame, limit = self._frame, data_limit(self.inputs)
+        results = {k: as_data(v, limit) for k, v in old.results.items()} if old else {}
+        failures = [
+            # The faults of a plan are in our own words. A tool's may be anyone's.
+            failure.message
+            if failure.step == failure.node and failure.kind == "invalid"
+            else f"{failure.step}: {failure.kind}: {as_data(failure.message, limit)}"
+            for failure in frame.failures[:_MAX_FAULTS]
+        ]
+        verdict = frame.values.get(frame.judge) if frame.judge else None
+        if verdict:
+            verdict = {key: value for key, value in verdict.items() if value not in (None, "", [])}
+        return planning.repair_note(frame.proposal, results, failures, verdict, limit)
+
+    def _read(self, reply: dict[str, Any]) -> dict[str, Any]:
+        text, reader = without_thinking(reply["text"]), Reader(self._context.graph.tools)
+        spelt = [] if reply["tool_calls"] else calls_in_json(text, self._context.graph.tools)
+        native = self._native_steps(reply["tool_calls"] or spelt)
+        statements = native or list(reader.statements(text, is_whole=True))
+        if not native and reader.is_only_an_answer(statements, is_native=self._is_native):
+            statements, reader.faults = [], {}
+        answer: Any = None
+        if reader.answer_at is not None or not statements:
+            answer = text[reader.answer_at or 0 :].strip() or None
+        lines = [f"{name} = {call}" for name, call in statements]
+        lines += [*reader.faults, *reply.get("broken", ())]
+        lines += [f"Answer: {answer}"] if answer and not reader.faults else []
+        written = self._frame.proposal = "\n".join(lines)
+
+        faults = list(reader.faults.values())
+        faults += [
+            f"The arguments of {call} are not valid JSON." for call in reply.get("broken", ())
+        ]
+        faults += [] if lines else ["The reply is empty. Write steps, or an answer."]
+        graph = self._context.graph
+        faults += verify(statements, graph, self._allowed, self._known, self.node.max_steps)
+        if answer and self._shape and not faults:
+            answer = fields_of(self._context, self._shape, answer)
+        self._refuse_repeat(written, [name for name, _ in statements], faults)
+        if faults:
+            raise ToolFailure("invalid", "\n".join(faults[:_MAX_FAULTS]))
+        ids = {
+            name: call["id"] for (name, _), call in zip(native, reply["tool_calls"], strict=False)
+        }
+        return {
+            "steps": dict(statements),
+            "answer": answer,
+            "ids": ids,
+            "reply": reply,
+            "written": written,
+        }
+
+    def _native_steps(self, calls: list[dict[str, Any]]) -> list[tuple[str, str]]:
+        """Write tool calls as statements of literals, so that no argument can be an expression."""
+        steps, visit = [], self._frame.visits[self._frame.at]
+        for place, call in enumerate(calls, 1):
+            tool = identifier(call["name"])
+            name = f"{tool.lstrip('_')}_{visit}" + (f"_{place}" if place > 1 else "")
+            call["id"] = call["id"] or name
+            args = [
+                f"{key}={value!r}" if identifier(key) == key else f"**{ {key: value}!r}"
+                for key, value in call["args"].items()
+            ]
+            steps.append((identifier(name), f"{tool}({', '.join(args)})"))
+        return steps
+
+    def _refuse_repeat(self, written: str, names: list[str], faults: list[str]) -> None:
+        """End a loop of repairs that has come back to a plan, whatever its steps are now called."""
+        frame, places = self._frame, {name: f"#{place}" for place, name in enumerate(names)}
+        tokens = re.findall(r"""'[^'\n]*'|"[^"\n]*"|\.?\w+(?:\(|=)?|\S""", written)
+        plan = digest([places.get(token, token.strip("'\"")) for token in tokens])
+        tried = frame.proposed[frame.at] = (
+            frame.proposed.get(frame.at, []) if frame.repairing else []
+        )
+        if plan in tried:
+            message = "\n".join(["The same plan was proposed again.", *faults[:_MAX_FAULTS]])
+            raise ToolFailure("no_progress", message)
+        tried.append(plan)
+
+
+def with_results(state: PlanState, failures: list[Failure]) -> list[Message]:
+    """Give a model planner's conversation with what came of its plan."""
+    assert state.history is not None
+    failed = {failure.step: f"{failure.kind}: {failure.message}" for failure in failures}
+    lines = outcome_lines(state.steps, state.results, failed, state.data_limit)
+    if state.call_ids or not lines:
+        return answered(state.history, {id: lines[step] for step, id in state.call_ids.items()})
+    return [*state.history, user("Results:\n" + "\n".join(f"{k}: {v}" for k, v in lines.items()))]

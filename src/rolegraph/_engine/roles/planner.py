@@ -1,0 +1,107 @@
+"""The planner says what to call. It calls nothing itself."""
+
+from __future__ import annotations
+
+import math
+from functools import cache
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from rolegraph._checks.calls import step_faults
+from rolegraph._engine.context import Context
+from rolegraph._engine.roles.arguments import Inputs
+from rolegraph._engine.roles.model_planner import ModelPlanner
+from rolegraph._graph.plans import Plan, PlanError, Step, compile_plan
+from rolegraph._graph.source import Source
+from rolegraph._graph.spec import Planner, Steps
+from rolegraph._state.frame import Origin, PlanState
+from rolegraph.errors import ToolFailure, suggest
+
+_MULTIPLYING = {"for_each", "retry", "undo", "recheck"}  # Each makes more calls than one a step.
+
+
+async def plan(context: Context, node: Planner) -> None:
+    frame, name = context.frame, context.frame.at
+    old, frame.planner = frame.plans.get(frame.planner or ""), name
+    try:
+        inputs = Inputs.of(context, node)
+        if node.prompt:
+            state, value, origin = await ModelPlanner(inputs, node).plan(old)
+        else:
+            state, value, origin = await _plan_without_model(inputs, node)
+    finally:
+        forget_plan(context, name)
+    frame.judge = None  # Until there is a new plan, the verdict on the last one still holds.
+    state.bindings, state.origin = {key: inputs.values[key] for key in node.bindings}, origin
+    origin.parts = {key: inputs.origins[key] for key in node.bindings}
+    frame.plans[name] = state
+    frame.set(name, value, origin)
+
+
+async def _plan_without_model(inputs: Inputs, node: Planner) -> tuple[PlanState, Any, Origin]:
+    context = inputs.context
+    steps, origin = await inputs.call() if node.uses else (None, Origin())
+    if node.uses and steps is None:
+        raise ToolFailure("invalid", f"{node.uses} returned None. For no steps, return {{}}.")
+    state = PlanState(steps)
+    compiled = plan_of(context, context.frame.at, state)
+    if node.uses:
+        _verify(context, node, compiled, inputs.values)
+    calls = context.world.admit({step: spec.call.text for step, spec in compiled.steps.items()})
+    if any(getattr(other, "prompt", None) for other in context.graph.spec.nodes.values()):
+        context.frame.proposal = "\n".join(f"{step} = {call}" for step, call in calls.items())
+    return state, {"steps": calls}, origin
+
+
+def forget_plan(context: Context, planner: str) -> None:
+    """Drop a planner's last plan and its steps' values, so that neither can pass for new."""
+    if context.frame.plans.pop(planner, None):
+        context.frame.unset(
+            context.graph.plans[planner].steps if planner in context.graph.plans else ()
+        )
+
+
+def plan_of(context: Context, planner: str, state: PlanState) -> Plan:
+    """Give a planner's compiled plan, or raise an `invalid` failure."""
+    if state.steps is None:
+        return context.graph.plans[planner]
+    steps = state.steps
+    if isinstance(steps, list) and all(isinstance(statement, str) for statement in steps):
+        steps = "\n".join(steps)
+    try:
+        return compile_plan(_steps().validate_python(steps), context.graph.effect_of)
+    except ValidationError as error:
+        problems = Source("", steps).problems(error, ("plan",))
+        raise ToolFailure("invalid", " ".join(f"{p.message} {p.hint}" for p in problems)) from None
+    except PlanError as error:
+        raise ToolFailure("invalid", str(error)) from None
+
+
+@cache
+def _steps() -> TypeAdapter[dict[str, Step]]:
+    return TypeAdapter(Steps)
+
+
+def _verify(context: Context, node: Planner, plan: Plan, values: dict[str, Any]) -> None:
+    """Check a plan made during the run as `check` does a written one, before any of it starts."""
+    graph = context.graph
+    known = {*plan.steps, *values, *graph.spec.nodes}
+    known.update(step for written in graph.plans.values() for step in written.steps)
+    if len(plan.steps) > node.most_steps:
+        message = f"The plan has {len(plan.steps)} steps, and `max_steps` is {node.max_steps}."
+        raise ToolFailure("invalid", message)
+    faults, offered = [], graph.offered(node)
+    for name, step in plan.steps.items():
+        faults += [f"Step '{name}': {fault}" for _, fault in step_faults(step, graph)]
+        for call in filter(None, (step.call, step.undo)):
+            if call.tool in graph.tools and call.tool not in offered:
+                hint = suggest(call.tool, offered, "tools")
+                faults.append(f"Step '{name}': this planner may not call '{call.tool}'. {hint}")
+        if node.most_steps < math.inf and (keys := _MULTIPLYING & step.model_fields_set):
+            faults.append(f"Step '{name}': under `max_steps` a step cannot have `{min(keys)}`.")
+        for read in dict.fromkeys(path[0] for _, path in step.reads(name) if path[0] not in known):
+            hint = suggest(read, known, "names")
+            faults.append(f"Step '{name}': nothing is called '{read}'. {hint}")
+    if faults:
+        raise ToolFailure("invalid", " ".join(faults[:20]))

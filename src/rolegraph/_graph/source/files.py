@@ -1,0 +1,151 @@
+"""Find and read files as people save them, and refuse with a reason what cannot be read."""
+
+from __future__ import annotations
+
+import codecs
+import json
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from rolegraph._base.values import Written
+from rolegraph._graph.source.positions import Position, Source, Trail
+from rolegraph._graph.source.yaml import read_yaml
+from rolegraph.errors import Fault, GraphError, Problem, suggest
+
+LIBRARY_PREFIX = "rolegraph:"
+MAX_BYTES = 64 * 2**20
+_SMALL = 2**20
+
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+
+
+def library() -> Path:
+    """Give the folder of the shipped graphs: inside the package, or the root of a checkout."""
+    package = Path(__file__).resolve().parents[2]
+    return package / "library" if (package / "library").is_dir() else package.parents[1]
+
+
+def locate(name: str | os.PathLike[str], folder: Path | None = None) -> Path:
+    """Resolve the path of a file that must exist, or raise a `Fault`."""
+    text = os.fspath(name)
+    if text.startswith(LIBRARY_PREFIX):
+        path = library() / text.removeprefix(LIBRARY_PREFIX).lstrip("/")
+    else:
+        path = (folder or Path()) / os.path.expanduser(text)  # noqa: PTH111 (it never raises)
+    try:
+        if path.is_dir():
+            raise Fault("no-file", f"'{text}' is a folder.", "Name a file in it.")
+        if path.exists():
+            return path.resolve()
+        hint = f"There is no folder {path.parent}."
+        if path.parent.is_dir():
+            beside = [file.name for file in path.parent.iterdir() if file.suffix == path.suffix]
+            plural = f"{path.suffix} files in {path.parent.absolute()}".strip()
+            hint = suggest(path.name, beside, plural)
+        hint = shipped_hint(text) or hint
+    except Fault:
+        raise
+    except (OSError, ValueError) as error:
+        hint = f"{error}."
+    raise Fault("no-file", f"there is no file '{text}'.", hint)
+
+
+def shipped_hint(text: str) -> str:
+    """Say how to name a shipped graph, if that is what `text` may mean."""
+    name = f"graphs/{Path(text.removeprefix(LIBRARY_PREFIX)).stem}.yaml"
+    return f"The shipped graph is {LIBRARY_PREFIX}{name}." if (library() / name).is_file() else ""
+
+
+def portable(path: Path) -> str:
+    """Name a file so that it is found from any folder, and after Rolegraph is installed anew."""
+    if path.is_relative_to(library()) and library().name == "library":
+        return LIBRARY_PREFIX + path.relative_to(library()).as_posix()
+    return str(path)
+
+
+def display_name(path: Path) -> str:
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def read_file(path: Path) -> Source:
+    """Read a YAML or JSON file, or raise `GraphError`."""
+    is_json = path.suffix.lower() == ".json"
+    source = read_text(read_characters(path), display_name(path), is_json=is_json)
+    source.path = path
+    return source
+
+
+def read_characters(path: Path) -> str:
+    """Read a file of text, or raise `GraphError`."""
+    name = display_name(path)
+    try:
+        with path.open("rb") as file:
+            raw = file.read(_SMALL)  # Asking for the limit at once would allocate all of it.
+            raw += file.read(MAX_BYTES) if len(raw) == _SMALL else b""
+    except OSError as error:
+        problem = Problem(name, None, None, "no-file", f"it cannot be read: {error.strerror}.")
+        raise GraphError([problem]) from None
+    if len(raw) > MAX_BYTES:
+        raise GraphError([Problem(name, None, None, "limit", "it is larger than 64 MiB.")])
+    return _decode(raw, name)
+
+
+def _decode(raw: bytes, name: str) -> str:
+    encoding = next((code for mark, code in _MARKS.items() if raw.startswith(mark)), "utf-8-sig")
+    try:
+        return raw.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        message = (
+            f"the byte {raw[error.start]:#04x} is not {encoding.removesuffix('-sig').upper()}."
+        )
+        problem = Problem(name, line, None, "encoding", message, "Save the file as UTF-8.")
+        raise GraphError([problem]) from None
+
+
+def read_text(text: str, name: str, *, is_json: bool) -> Source:
+    """Parse YAML or JSON, or raise `GraphError`."""
+    try:
+        return replace(_parse(text, name, is_json), text=text)
+    except GraphError as error:
+        raise GraphError(map(Source(name, None, text=text).quoted, error.problems)) from None
+
+
+def _parse(text: str, name: str, is_json: bool) -> Source:
+    if not is_json:
+        data, positions = read_yaml(text, name)
+        return Source(name, data, find_positions=lambda: positions)
+
+    def find_positions() -> dict[Trail, Position]:
+        try:  # JSON is YAML, tabs apart. It is read that slower way only to place a problem.
+            return read_yaml(text.replace("\t", " "), name)[1]
+        except GraphError:
+            return {}
+
+    try:
+        data = json.loads(text, parse_float=Written, object_pairs_hook=_without_repeats)
+    except json.JSONDecodeError as error:
+        hint = "JSON needs straight double quotes, and allows no comments or trailing commas."
+        problem = Problem(name, error.lineno, error.colno, "syntax", f"{error.msg}.", hint)
+    except Fault as fault:
+        read_yaml(text.replace("\t", " "), name)  # It finds the repeated key too, with its line.
+        problem = Problem(name, None, None, fault.code, fault.message)
+    except (RecursionError, ValueError, ArithmeticError):
+        problem = Problem(name, None, None, "limit", "it is nested too deep, or a number too long.")
+    else:
+        return Source(name, data, find_positions=find_positions)
+    raise GraphError([problem])
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping = dict(pairs)
+    if len(mapping) < len(pairs):
+        raise Fault("repeated-key", "an object has the same key twice.")
+    return mapping

@@ -1,0 +1,141 @@
+"""A file's data, the positions of its parts, and problems placed at those positions."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from rolegraph._base.codec import show
+from rolegraph._base.secrets import mask_urls
+from rolegraph.errors import Fault, Problem, suggest
+
+Trail: TypeAlias = tuple[str | int, ...]  # The keys and indexes that lead to a part of the data.
+
+_AT_KEY = {
+    "unknown-key",
+    "unknown-input",
+    "bad-name",
+    "name-clash",
+    "unreachable",
+    "no-edge",
+    "no-plan",
+}
+_ABOUT_A_NAME = {"unknown-name", "unknown-field", "unknown-argument", "never-set", "maybe-unset"}
+_EXPECTED = {
+    "dict_type": "a mapping",
+    "model_type": "a mapping",
+    "model_attributes_type": "a mapping",
+    "list_type": "a list",
+    "string_type": "text",
+    "int_type": "a whole number",
+    "float_type": "a number",
+    "bool_type": "true or false",
+}
+
+
+class Position(NamedTuple):
+    """Where a value begins and where its key does, as (line, column) from 1."""
+
+    value: tuple[int, int]
+    key: tuple[int, int]
+    block: str | None = None  # The text of a `|` block.
+
+
+@dataclass
+class Source:
+    name: str
+    data: Any
+    path: Path | None = None
+    find_positions: Callable[[], Mapping[Trail, Position]] = field(default=dict, repr=False)
+    text: str = field(default="", repr=False)
+
+    @cached_property
+    def _positions(self) -> Mapping[Trail, Position]:
+        return self.find_positions()
+
+    def problem(
+        self, trail: Trail, fault: Fault, severity: Literal["error", "warning"] = "error"
+    ) -> Problem:
+        """Place `fault` at `trail`, or as near to it as the file goes."""
+        place = self._place(trail, fault.code in _AT_KEY)
+        line, column = place or (None, None)
+        where = "" if place or not trail else f"at {'.'.join(map(str, trail))}: "
+        message = where + fault.message
+        return self.quoted(
+            Problem(self.name, line, column, fault.code, message, fault.hint, severity)
+        )
+
+    @cached_property
+    def _lines(self) -> list[str]:
+        return re.split(r"\r\n|\r|\n", self.text)
+
+    def quoted(self, problem: Problem) -> Problem:
+        """Add the problem's line, and move its column on to the name that its message is about."""
+        if not problem.line or problem.line > len(self._lines):
+            return problem
+        line, column, hint = self._lines[problem.line - 1], problem.column, problem.hint
+        names = re.findall(r"'(\w+)'", problem.message) if problem.code in _ABOUT_A_NAME else []
+        if column and names and (found := re.compile(rf"\b{names[-1]}\b").search(line, column - 1)):
+            column = found.start() + 1
+        if (
+            re.search("[\u2018\u2019\u201c\u201d]", line)
+            and problem.severity == "error"
+            and "curly" not in hint
+        ):
+            hint = f"This line has curly quotes, which YAML takes as letters. {hint}"
+        return replace(
+            problem, column=column, hint=hint, excerpt=mask_urls(line.replace("\t", " "))
+        )
+
+    def _place(self, trail: Trail, at_key: bool) -> tuple[int, int] | None:
+        reached: Trail = ()
+        if reached not in self._positions:
+            return None
+        for part in trail:
+            if (*reached, part) in self._positions:
+                reached = (*reached, part)
+            elif block := self._positions[reached].block:
+                found = re.search(rf"^\s*?({re.escape(str(part))})\s*=", block, re.MULTILINE)
+                if found:
+                    first = self._positions[reached].value[0] + 1
+                    return first + block.count("\n", 0, found.start(1)), 1
+        position = self._positions[reached]
+        return position.key if at_key else position.value
+
+    def problems(self, error: ValidationError, under: Trail = ()) -> list[Problem]:
+        """Say what pydantic found, in the file's terms."""
+        return [
+            self.problem((*under, *details["loc"]), _fault(details))
+            for details in error.errors(include_url=False)
+        ]
+
+
+def _fault(details: ErrorDetails) -> Fault:
+    context = details.get("ctx", {})
+    if isinstance(context.get("error"), Fault):
+        fault: Fault = context["error"]
+        return fault
+    keys = [part for part in details["loc"] if isinstance(part, str)]
+    subject = f"'{keys[-1]}'" if keys else "the file"
+    given = details["input"]
+    if details["type"] == "missing":
+        return Fault("missing-key", f"{subject} is missing.", f"Add `{keys[-1]}:`.")
+    if details["type"] == "union_tag_not_found":
+        hint = "Add `role:` with planner, executor, observer, evaluator or controller."
+        return Fault("missing-key", f"node {subject} has no role.", hint)
+    if details["type"] == "union_tag_invalid":
+        roles = re.findall(r"\w+", context["expected_tags"])
+        hint = suggest(str(context["tag"]), roles, "roles")
+        return Fault("unknown-role", f"'{context['tag']}' is not a role.", hint)
+    expected = _EXPECTED.get(details["type"]) or details["msg"].removeprefix("Input should be ")
+    if expected == details["msg"]:
+        return Fault("wrong-type", f"{subject}: {expected}.")
+    what = "empty" if given is None else show(given, 60)
+    return Fault("wrong-type", f"{subject} must be {expected}, but it is {what}.")

@@ -1,0 +1,101 @@
+"""The building blocks of every file's pydantic models."""
+
+import keyword
+import unicodedata
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Annotated, Any
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetPydanticSchema,
+    StrictBool,
+    model_validator,
+)
+from pydantic_core import core_schema
+
+from rolegraph._base.expressions import CONSTANTS, Expression
+from rolegraph._base.values import Written
+from rolegraph.errors import Fault, suggest
+
+RESERVED = ("input", "state", "failures", "meta")
+
+
+def _unknown(marked: tuple[str, list[str]]) -> None:
+    key, known = marked
+    hint = suggest(key, known, "keys")
+    if key.endswith(")") or "=" in key:
+        hint = "YAML splits {...} at each comma. Put the whole call in quotes."
+    raise Fault("unknown-key", f"'{key}' is not a key here.", hint)
+
+
+@cache
+def _keys(model: type[BaseModel]) -> list[str]:
+    return [field.alias or name for name, field in model.model_fields.items()]
+
+
+class Model(BaseModel):
+    """A frozen part of a file, in which an unknown key is an error that names the known ones."""
+
+    model_config = ConfigDict(frozen=True, extra="allow", defer_build=True)
+
+    __pydantic_extra__: dict[str, Annotated[Any, AfterValidator(_unknown)]] = Field(init=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _mark_unknown_keys(cls, data: Any) -> Any:
+        if not isinstance(data, Mapping):
+            return data
+        known = _keys(cls)
+        for key in ("approve", "when", "max"):  # Left blank, each would fail open.
+            if key in known and data.get(key, ...) is None:
+                raise Fault("wrong-type", f"`{key}` is empty.", "Give it a value, or remove it.")
+        return {key: value if key in known else (key, known) for key, value in data.items()}
+
+
+def parsed_by(parse: Callable[[Any], Any]) -> GetPydanticSchema:
+    """Mark a field whose value is whatever `parse` makes of the file's data."""
+    return GetPydanticSchema(lambda *_: core_schema.no_info_plain_validator_function(parse))
+
+
+def _text(data: Any) -> str:
+    if isinstance(data, Written):
+        return str(data.exact)
+    if isinstance(data, str) or type(data) in (int, float):
+        return str(data)
+    hint = "Put it in quotes."
+    if isinstance(data, dict):
+        hint = "YAML reads a leading '{', or ': ' inside text, as a mapping. Put it in quotes."
+    raise Fault("wrong-type", "this must be text.", hint)
+
+
+def _name(name: str) -> str:
+    name = unicodedata.normalize("NFKC", name)  # As the parser of expressions does.
+    if not name.isidentifier() or name.startswith("__"):
+        hint = "Use letters, digits and underscores, and begin with a letter."
+        raise Fault("bad-name", f"'{name}' cannot be a name.", hint)
+    return name
+
+
+def _free_name(name: str) -> str:
+    if keyword.iskeyword(name) or name in CONSTANTS or name in RESERVED:
+        raise Fault("bad-name", f"'{name}' is a reserved word.", "Choose another name.")
+    return name
+
+
+listed = BeforeValidator(lambda data: [data] if isinstance(data, str) else data)
+
+Text = Annotated[str, BeforeValidator(_text)]
+Key = Annotated[str, AfterValidator(_name)]
+Name = Annotated[Key, AfterValidator(_free_name)]
+Expr = Annotated[Expression, parsed_by(Expression.of)]
+Template = Annotated[Expression, parsed_by(lambda data: Expression.template(_text(data)))]
+Flag = StrictBool
+Count = Annotated[int, Field(strict=True, ge=0)]
+Positive = Annotated[int, Field(strict=True, ge=1)]
+Seconds = Annotated[float, Field(strict=True, gt=0, allow_inf_nan=False)]
+Pause = Annotated[float, Field(strict=True, ge=0, allow_inf_nan=False)]

@@ -1,0 +1,203 @@
+"""The inputs that a graph declares, and their types."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import datetime as dt
+import functools
+import json
+import operator
+from collections.abc import Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Annotated, Any, Literal, Self
+from uuid import UUID
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    SecretStr,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
+
+from rolegraph._base.expressions import parse
+from rolegraph._base.expressions.operations import exact
+from rolegraph._base.values import Written
+from rolegraph._graph.spec.base import Flag, Model, Text, parsed_by
+from rolegraph.errors import Fault, suggest
+
+_ROLES = {"human": "user", "ai": "assistant", "developer": "system"}
+
+
+def to_messages(given: Any) -> list[dict[str, Any]]:
+    """Give a conversation as plain mappings, from text, mappings, pairs or LangChain messages."""
+    return [_message(part) for part in (given if isinstance(given, list) else [given])]
+
+
+def _message(given: Any) -> dict[str, Any]:
+    if isinstance(given, str):
+        given = "user", given
+    if isinstance(given, tuple | list) and len(given) == 2:
+        given = {"role": given[0], "content": given[1]}
+    fields = dict(given) if isinstance(given, Mapping | BaseModel) else {}
+    role = str(fields.get("role") or fields.get("type")).removesuffix("MessageChunk").lower()
+    role, content = _ROLES.get(role, role), fields.get("content") or ""
+    if role not in ("system", "user", "assistant", "tool") or not isinstance(content, str | list):
+        hint = "Each is text, or has a `role` of system, user, assistant or tool, and `content`."
+        raise Fault("wrong-type", "this is not a list of messages.", hint)
+    message: dict[str, Any] = {"role": role, "content": content}
+    if role == "tool":
+        message["tool_call_id"] = fields.get("tool_call_id")
+    if calls := fields.get("tool_calls"):
+        if not all(isinstance(call, Mapping) and call.get("id") for call in calls):
+            raise Fault("wrong-type", "a tool call in the messages has no `id`.")
+        message["tool_calls"] = [dict(call) for call in calls]
+    return message
+
+
+_TYPES: dict[str, Any] = {
+    "Any": Any,
+    "Decimal": Decimal,
+    "SecretStr": SecretStr,
+    "UUID": UUID,
+    "bool": bool,
+    "bytes": bytes,
+    "date": dt.date,
+    "datetime": dt.datetime,
+    "dict": dict,
+    "float": float,
+    "int": int,
+    "list": list,
+    "messages": Annotated[list[Any], BeforeValidator(to_messages)],
+    "str": str,
+    "time": dt.time,
+    "timedelta": dt.timedelta,
+}
+
+
+class Typed(str):
+    """Text that a person typed, which is read as JSON unless its type takes it as it is."""
+
+
+@dataclass(frozen=True)
+class Type:
+    """A type as a file writes it, such as `list[str] | None`."""
+
+    text: str
+    annotation: Any
+
+    @classmethod
+    def of(cls, text: Any) -> Type:
+        if not isinstance(text, str):
+            raise Fault("unknown-type", f"`{text}` is not a type.", "Write a type, such as str.")
+        return cls(text, _annotation(parse(text)))
+
+    @functools.cached_property
+    def adapter(self) -> TypeAdapter[Any]:
+        return TypeAdapter(self.annotation, config=ConfigDict(val_json_bytes="base64"))
+
+    def accepts(self, value: Any) -> bool:
+        try:
+            self.adapter.validate_python(value)
+        except ValidationError:
+            return False
+        return True
+
+
+def _annotation(node: ast.expr) -> Any:
+    match node:
+        case ast.Constant(value=None):
+            return type(None)
+        case ast.Name(id=name) if name in _TYPES:
+            return _TYPES[name]
+        case ast.BinOp(op=ast.BitOr()):
+            return operator.or_(_annotation(node.left), _annotation(node.right))
+        case ast.Subscript(value=ast.Name(id="list"), slice=item):
+            return operator.getitem(_TYPES["list"], _annotation(item))
+        case ast.Subscript(value=ast.Name(id="dict"), slice=ast.Tuple(elts=[ast.Name("str"), of])):
+            return operator.getitem(_TYPES["dict"], (str, _annotation(of)))
+        case ast.Subscript(value=ast.Name(id="Literal"), slice=inner):
+            parts = inner.elts if isinstance(inner, ast.Tuple) else [inner]
+            if parts and all(isinstance(part, ast.Constant) for part in parts):
+                return Literal[tuple(map(ast.literal_eval, parts))]
+    written = ast.unparse(node)
+    hint = suggest(written, _TYPES, "types")
+    forms = "Combine them as X | None, list[X], dict[str, X] or Literal['a', 'b']."
+    raise Fault("unknown-type", f"`{written}` is not a type.", f"{hint} {forms}")
+
+
+def _number(data: Any) -> Decimal:
+    if isinstance(data, bool) or not isinstance(data, int | float | Decimal):
+        raise Fault("wrong-type", "this must be a number.")
+    return Decimal(exact(data))
+
+
+class Input(Model):
+    """One input. The short form is the `type` alone."""
+
+    type: Annotated[Type, parsed_by(Type.of)]
+    default: Any = None
+    description: Text = ""
+    minimum: Annotated[Decimal, parsed_by(_number)] | None = None
+    maximum: Annotated[Decimal, parsed_by(_number)] | None = None
+    secret: Flag = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _short_form(cls, data: Any) -> Any:
+        return data if isinstance(data, Mapping) else {"type": data}
+
+    @model_validator(mode="after")
+    def _default_fits(self) -> Self:
+        if "default" in self.model_fields_set:
+            self.accept(self.default, "the default")
+        return self
+
+    @property
+    def required(self) -> bool:
+        return "default" not in self.model_fields_set and not self.type.accepts(None)
+
+    @property
+    def is_secret(self) -> bool:
+        return self.secret or "SecretStr" in self.type.text
+
+    def accept(self, value: Any, subject: str) -> Any:
+        """Give `value` in this input's type, or raise a `Fault` that does not repeat a secret."""
+        if isinstance(value, Typed):
+            value = "".join(value)
+            if self.type.annotation is Any or not self.type.accepts(value):
+                with contextlib.suppress(ValueError, RecursionError, ArithmeticError):
+                    value = json.loads(value, parse_float=Written)
+        if isinstance(value, BaseModel) and self.type.text.startswith("dict"):
+            value = dict(value)
+        if isinstance(value, Written) and "Decimal" in self.type.text:
+            value = value.exact
+        if isinstance(value, SecretStr) and self.type.accepts(value.get_secret_value()):
+            return value
+        try:
+            value = self.type.adapter.validate_python(value)
+        except ValidationError as error:
+            [first, *_] = error.errors()
+            inside = "".join(f"[{part}]" for part in first["loc"] if isinstance(part, int))
+            hint = f"{first['msg']}{inside and f' at {inside}'}."
+            if first["type"].startswith(("date", "time")):
+                hint = "Write it in ISO form, such as 2024-02-29 or 2024-02-29T13:30:00Z."
+            raise Fault("wrong-type", f"{subject} must be {self.type.text}.", hint) from None
+        self._check_size(value, subject)
+        return value
+
+    def _check_size(self, value: Any, subject: str) -> None:
+        size = len(value) if isinstance(value, str | bytes | list | dict) else value
+        if not isinstance(size, int | float | Decimal):
+            return
+        said = f"{subject} {'is' if size is value else 'has the length'} {size}"
+        if self.maximum is not None and (size != size or exact(size) > self.maximum):
+            message = f"{said}, and its maximum is {self.maximum}."
+            raise Fault("over-maximum", message, "Give less, or raise `maximum` in the graph.")
+        if self.minimum is not None and (size != size or exact(size) < self.minimum):
+            message = f"{said}, and its minimum is {self.minimum}."
+            raise Fault("under-minimum", message, "Give more, or lower `minimum` in the graph.")

@@ -1,0 +1,138 @@
+"""The five roles, as a graph file writes them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from rolegraph._graph.plans import Step, split_statements
+from rolegraph._graph.spec.base import (
+    Expr,
+    Key,
+    Model,
+    Name,
+    Positive,
+    Seconds,
+    Template,
+    Text,
+    listed,
+)
+from rolegraph._graph.spec.models import Characters, Returned
+from rolegraph.errors import Fault
+
+MAX_STEPS = 200_000
+
+OTHERS = "..."  # Among tools: all that the file does not name.
+
+_WITH_PROMPT = ("model", "messages", "returns", "native", "data_limit")
+
+
+def _block(data: Any) -> Any:
+    steps = split_statements(data) if isinstance(data, str) else data
+    if isinstance(steps, dict) and len(steps) > MAX_STEPS:
+        raise Fault("limit", f"the plan has more than {MAX_STEPS:,} steps.", "Use `for_each`.")
+    return steps
+
+
+Steps = Annotated[dict[Name, Step], BeforeValidator(_block)]
+
+
+class _Node(Model):
+    description: Text = ""
+
+
+class Thinker(_Node):
+    """A node whose work is written in the file, or done by a function or by a model."""
+
+    forms: ClassVar[tuple[str, ...]]
+
+    role: str
+    uses: str | None = None
+    bindings: dict[Key, Expr] = Field({}, alias="with")
+    timeout: Seconds | None = None
+    prompt: Template | None = None
+    model: str | None = None
+    messages: Expr | None = None
+    returns: dict[str, Returned] | None = None
+    data_limit: Characters | None = None
+
+    @model_validator(mode="after")
+    def _has_one_form(self) -> Self:
+        given = [form for form in self.forms if getattr(self, form) is not None]
+        choices = ", ".join(f"`{form}`" for form in self.forms)
+        if not given and not getattr(self, "expect", None):
+            message = f"this {self.role} has nothing to do."
+            raise Fault("missing-key", message, f"Give it one of {choices}.")
+        if len(given) > 1:
+            message = f"this {self.role} has both `{given[0]}` and `{given[1]}`."
+            raise Fault("conflicting-keys", message, f"Keep one of {choices}.")
+        for key in _WITH_PROMPT:
+            if key in self.model_fields_set and self.prompt is None:
+                message = f"`{key}` means nothing without a `prompt`."
+                raise Fault("conflicting-keys", message, "Remove it.")
+        return self
+
+
+class Planner(Thinker):
+    forms = ("steps", "plan", "uses", "prompt")
+
+    role: Literal["planner"]
+    steps: Steps | None = None
+    plan: str | None = None
+    goal: Text = ""
+    constraints: Annotated[list[Text], listed] = []
+    tools: Annotated[list[str], listed] | None = None
+    max_steps: Positive = 25
+    native: Expr | None = None
+
+    @model_validator(mode="after")
+    def _limits_an_unwritten_plan(self) -> Self:
+        for key in ("tools", "max_steps"):
+            if key in self.model_fields_set and not (self.prompt or self.uses):
+                message = f"`{key}` means nothing without a `prompt` or `uses`."
+                raise Fault("conflicting-keys", message, "Remove it.")
+        return self
+
+    @property
+    def most_steps(self) -> float:
+        """How long a plan made during the run may be. A function's has no limit unless given."""
+        return self.max_steps if self.prompt or "max_steps" in self.model_fields_set else math.inf
+
+    def is_native(self, values: Mapping[str, Any]) -> bool:
+        """Whether the model is offered the provider's own tool calls, and not asked for a plan."""
+        return self.messages is not None if self.native is None else bool(self.native(values))
+
+
+class Executor(_Node):
+    role: Literal["executor"]
+    concurrency: Positive = 64
+    order: Literal["longest_path", "arrival"] = "longest_path"
+    runs: str | None = None
+    take: Expr | None = None
+
+
+class Observer(Thinker):
+    forms = ("facts", "uses", "prompt")
+
+    role: Literal["observer"]
+    facts: dict[Key, Expr] | None = None
+    expect: dict[str, Expr] = {}
+
+
+class Evaluator(Thinker):
+    forms = ("require", "uses", "prompt")
+
+    role: Literal["evaluator"]
+    require: dict[str, Expr] | None = None
+
+
+class Controller(_Node):
+    role: Literal["controller"]
+
+
+Node = Annotated[
+    Planner | Executor | Observer | Evaluator | Controller, Field(discriminator="role")
+]

@@ -1,0 +1,135 @@
+"""LangChain tools as functions. It is imported only when a graph has one."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import typing
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from langchain_core.messages import ToolMessage
+from langchain_core.runnables import RunnableConfig
+from langchain_core.tools import BaseTool, InjectedToolCallId, ToolException
+from langchain_core.tools.base import get_all_basemodel_annotations
+from langgraph.prebuilt import InjectedState, InjectedStore, ToolRuntime
+from langgraph.runtime import Runtime
+from pydantic import BaseModel
+
+from rolegraph._base.concurrency import in_thread
+from rolegraph._graph.tools.declaration import MARK
+from rolegraph._graph.tools.function import resolve
+from rolegraph._graph.tools.mcp import effect_of_hints, parsed
+from rolegraph.errors import Fault, ToolFailure
+
+_ENGINE = {"_runtime": Runtime, "_config": RunnableConfig, "_call_id": str}
+
+
+def as_function(given: BaseTool) -> Callable[..., Any]:
+    """Give a declared function with the tool's arguments. Its policy is `metadata["rolegraph"]`."""
+    if "rolegraph_agent" in (given.metadata or {}):
+        message = f"{given.name} is an agent, whose pauses and escalations would pass for results."
+        raise Fault("import", message, "List its file under `tools`, as `graph: FILE`.")
+    # Errors must be raised, not worded for a model; and a result must not be turned into text.
+    plain = {"handle_tool_error": False, "handle_validation_error": False}
+    tool = given.model_copy(update=plain)
+    schema = given.tool_call_schema
+    is_typed = isinstance(schema, type) and issubclass(schema, BaseModel)
+    fields = (
+        schema.model_fields if isinstance(schema, type) and issubclass(schema, BaseModel) else {}
+    )
+    inner = getattr(tool, "coroutine", None) or getattr(tool, "func", None)
+    hidden = _hidden(tool, inner, fields) if is_typed else {}
+    wants_id = any(_marker(kind, InjectedToolCallId) for kind in hidden.values())
+    has_artifact = tool.response_format == "content_and_artifact"
+    if not wants_id:
+        tool = tool.model_copy(update={"response_format": "content"})
+
+    async def call(
+        _runtime: Runtime[Any], _config: RunnableConfig, _call_id: str, /, **args: Any
+    ) -> Any:
+        for name, kind in hidden.items():
+            args[name] = _inject(name, kind, _runtime, _config, _call_id)
+        request: Any = (
+            {"type": "tool_call", "id": _call_id, "name": tool.name, "args": args}
+            if wants_id
+            else args
+        )
+        try:
+            if inner is not None and getattr(tool, "coroutine", None) is None:
+                result = await in_thread(functools.partial(tool.invoke, request, _config))
+            else:
+                result = await tool.ainvoke(request, _config)
+        except ToolException as error:
+            raise ToolFailure("error", str(error)) from error
+        return _value(result, has_artifact)
+
+    metadata = given.metadata or {}
+    hints = metadata.get("mcp", {}).get("tool", {}).get("annotations", {})
+    options = {
+        "name": given.name,
+        "description": given.description,
+        "effect": effect_of_hints(hints),
+    }
+    options |= metadata.get("rolegraph", {})
+    if is_typed:
+        kinds = inspect.Parameter
+        engine = [kinds(n, kinds.POSITIONAL_ONLY, annotation=kind) for n, kind in _ENGINE.items()]
+        own = [
+            kinds(n, kinds.KEYWORD_ONLY, annotation=f.annotation, default=f)
+            for n, f in fields.items()
+        ]
+        returns = inspect.signature(inner).return_annotation if inner and not has_artifact else Any
+        signature = inspect.Signature([*engine, *own], return_annotation=resolve(returns, inner))
+        setattr(call, "__signature__", signature)  # noqa: B010 (functions do not declare it)
+    else:
+        options["parameters"] = schema if isinstance(schema, dict) else given.args
+    setattr(call, MARK, {key: value for key, value in options.items() if value is not None})
+    setattr(call, "reports_itself", True)  # noqa: B010 (as above)
+    setattr(call, "source", given)  # noqa: B010 (as above)
+    return call
+
+
+def _hidden(tool: BaseTool, inner: Any, shown: Mapping[str, Any]) -> dict[str, Any]:
+    """Give the arguments that are not for a plan to fill, with their annotations."""
+    kinds = dict(get_all_basemodel_annotations(tool.get_input_schema()))
+    for name, parameter in inspect.signature(inner).parameters.items() if inner else ():
+        kind = resolve(parameter.annotation, inner)
+        if (typing.get_origin(kind) or kind) is ToolRuntime:
+            kinds[name] = kind
+    hidden = {name: kind for name, kind in kinds.items() if name not in shown}
+    if any(_marker(kind, InjectedState) for kind in hidden.values()):
+        message = f"{tool.name} takes InjectedState, and a plan's steps have no such state."
+        raise Fault("import", message, "Make what it needs an argument.")
+    return hidden
+
+
+def _marker(kind: Any, marker: type) -> bool:
+    return any(part is marker or isinstance(part, marker) for part in typing.get_args(kind))
+
+
+def _inject(name: str, kind: Any, runtime: Runtime[Any], config: RunnableConfig, id: str) -> Any:
+    if _marker(kind, InjectedStore):
+        return runtime.store
+    if _marker(kind, InjectedToolCallId):
+        return id
+    if (typing.get_origin(kind) or kind) is ToolRuntime:
+        return ToolRuntime({}, runtime.context, config, runtime.stream_writer, id, runtime.store)
+    context = runtime.context
+    for holder in (
+        context if isinstance(context, Mapping) else getattr(context, "__dict__", {}),
+        config.get("configurable", {}),
+    ):
+        if name in holder:
+            return holder[name]
+    raise ToolFailure("error", f"the injected argument '{name}' is in neither context nor config")
+
+
+def _value(result: Any, has_artifact: bool) -> Any:
+    if isinstance(result, ToolMessage):
+        if result.status == "error":
+            raise ToolFailure("error", result.text, result.artifact)
+        result = (
+            (parsed(result.content), result.artifact) if has_artifact else parsed(result.content)
+        )
+    return {"content": result[0], "artifact": result[1]} if has_artifact else result

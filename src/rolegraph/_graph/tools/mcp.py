@@ -1,0 +1,239 @@
+"""Tools of MCP servers, through the client that `langchain[mcp]` installs.
+
+LangChain's own adapter is passed by, since it drops an error's structured payload and a tool's
+output schema, and words a lost connection as an ordinary error.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import json
+import os
+import re
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TextIO
+
+from rolegraph._base.concurrency import block_on, see_through
+from rolegraph._base.secrets import mask_urls
+from rolegraph._graph.spec.servers import Server, ServerTools
+from rolegraph._graph.tools.declaration import tool
+from rolegraph.errors import Fault, ToolFailure, describe, suggest
+
+_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+_REFUSED = (-32600, -32601, -32602)  # JSON-RPC's codes for a request that was not taken.
+_LOST = (-32000, -32001)  # MCP's codes for a closed connection and for a timeout.
+
+
+class _ServerError(Exception):
+    status_code = 500  # So that it is sorted as any server's fault is.
+
+
+@dataclass(eq=False)
+class Address:
+    """A server's settings, filled in from the environment whenever it is reached."""
+
+    spec: Server
+    folder: Path | None
+    _filled: set[str] = field(default_factory=set)
+
+    @property
+    def name(self) -> str:
+        return mask_urls(self.spec.url or " ".join([self.spec.command or "", *self.spec.args]))
+
+    def _fill(self, text: str) -> str:
+        def value(found: re.Match[str]) -> str:
+            if given := os.environ.get(found[1]):
+                self._filled.add(given)
+            elif found[2] is None:
+                message = f"the environment variable {found[1]} is not set."
+                raise Fault("mcp", message, f"Set it, or write ${{{found[1]}:-default}}.")
+            return given or found[2]
+
+        return _VARIABLE.sub(value, text)
+
+    def cleaned(self, text: str) -> str:
+        """Blank whatever came from the environment, where tokens are kept."""
+        for value in sorted(self._filled, key=len, reverse=True):
+            text = text.replace(value, "***") if len(value) > 5 else text
+        return mask_urls(text)
+
+    def client(self, log: TextIO) -> Any:
+        try:
+            from fastmcp import Client
+            from fastmcp.client.transports import StdioTransport, StreamableHttpTransport
+        except ImportError:
+            hint = "Install Rolegraph's `mcp` extra, or run: pip install 'langchain[mcp]'"
+            raise Fault(
+                "missing-extra", "MCP tools need a package that is missing.", hint
+            ) from None
+        spec, fill = self.spec, self._fill
+        if spec.url:
+            headers = {name: fill(value) for name, value in spec.headers.items()}
+            return Client(StreamableHttpTransport(fill(spec.url), headers))
+        folder = (self.folder or Path.cwd()) / fill(spec.cwd or ".")
+        env = {name: fill(value) for name, value in spec.env.items()}
+        command, args = fill(spec.command or ""), [fill(arg) for arg in spec.args]
+        return Client(
+            StdioTransport(command, args, env, str(folder), keep_alive=False, log_file=log)
+        )
+
+
+class Connection:
+    """One connection, held by a task of its own so that any task can use it or close it."""
+
+    def __init__(self, address: Address) -> None:
+        self._address = address
+        self._client: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
+        self._holder = asyncio.create_task(self._hold())
+        self.is_lost = False
+
+    async def _hold(self) -> None:
+        with tempfile.TemporaryFile("w+", errors="replace") as log:
+            try:
+                client = self._address.client(log)
+                try:
+                    async with asyncio.timeout(self._address.spec.timeout) as limit, client:
+                        tools = await client.list_tools()
+                        limit.reschedule(None)
+                        self._client.set_result((client, tools))
+                        await asyncio.Event().wait()
+                finally:
+                    with contextlib.suppress(Exception):
+                        await see_through(client.close())
+            except Exception as error:
+                self.is_lost = True
+                if not self._client.done():
+                    log.seek(0)
+                    self._client.set_result(self._explained(error, log.read()))
+
+    def _explained(self, error: Exception, said: str) -> Fault:
+        if isinstance(error, Fault):
+            return error
+        address = self._address
+        cause = describe(error.__cause__ or error)
+        if isinstance(error, TimeoutError):
+            cause = f"it did not answer within {address.spec.timeout:g} s"
+        last = " ".join(said.strip().splitlines()[-3:])
+        hint = (
+            f"It said: {address.cleaned(last)[-500:]}" if last else "Check that it starts and runs."
+        )
+        return Fault(
+            "mcp", f"the MCP server `{address.name}` is not there: {address.cleaned(cause)}.", hint
+        )
+
+    async def ready(self) -> tuple[Any, list[Any]]:
+        """Give the client and the server's tools, or raise a `Fault`."""
+        found = await asyncio.shield(self._client)
+        if isinstance(found, Fault):
+            raise found
+        client, tools = found
+        return client, tools
+
+    async def close(self) -> None:
+        self._holder.cancel()
+        await see_through(asyncio.gather(self._holder, return_exceptions=True))
+
+
+class Connections:
+    """The connections of one run. Each is made at its first call, and again if it is lost."""
+
+    def __init__(self) -> None:
+        self._latest: dict[Address, Connection] = {}
+        self.all: list[Connection] = []
+
+    def to(self, address: Address) -> Connection:
+        if address not in self._latest or self._latest[address].is_lost:
+            self._latest[address] = Connection(address)
+            self.all.append(self._latest[address])
+        return self._latest[address]
+
+    async def close(self) -> None:
+        connections, self.all, self._latest = self.all, [], {}
+        if connections:
+            await see_through(asyncio.gather(*(connection.close() for connection in connections)))
+
+
+def server_functions(entry: ServerTools, folder: Path | None) -> list[Callable[..., Any]]:
+    """Ask a server for its tools, close it, and give each tool as a declared function."""
+    address = Address(entry.mcp, folder)
+
+    async def listed() -> list[Any]:
+        connection = Connection(address)
+        try:
+            return (await connection.ready())[1]
+        finally:
+            await connection.close()
+
+    remote = {found.name: found for found in block_on(listed())}
+    for name in set(entry.only or ()) - remote.keys():
+        raise Fault(
+            "unknown-tool", f"the server has no tool '{name}'.", suggest(name, remote, "tools")
+        )
+    return [_function(address, remote[name], entry.prefix) for name in entry.only or remote]
+
+
+def _function(address: Address, remote: Any, prefix: str) -> Callable[..., Any]:
+    returns = remote.output_schema or {}
+    is_wrapped = bool(returns.get("x-fastmcp-wrap-result"))
+    if is_wrapped:
+        returns = returns["properties"]["result"] | {"$defs": returns.get("$defs", {})}
+
+    async def call(_connections: Connections, /, **arguments: Any) -> Any:
+        connection = _connections.to(address)
+        try:
+            client, _ = await connection.ready()
+        except Fault as fault:
+            raise ToolFailure("transient", str(fault)) from None
+        try:
+            result = await client.call_tool_mcp(remote.name, arguments)
+        except Exception as error:
+            cause, code = address.cleaned(describe(error)), getattr(error, "code", None)
+            if code in _REFUSED:
+                raise ToolFailure("invalid", cause) from None
+            # Whatever else went wrong, the server may have acted. The next call starts afresh.
+            connection.is_lost = code is None or code in _LOST
+            raise _ServerError(f"the MCP server gave no usable answer ({cause})") from None
+        return _value(result, is_wrapped, address)
+
+    hints = remote.annotations
+    return tool(
+        name=prefix + remote.name,
+        description=remote.description or "",
+        parameters=remote.input_schema,
+        returns=returns or None,
+        effect=effect_of_hints(hints.model_dump() if hints else {}),
+    )(call)
+
+
+def effect_of_hints(hints: dict[str, Any]) -> Any:
+    if hints.get("read_only_hint"):
+        return "read"
+    return (
+        "write" if hints.get("read_only_hint") is False or hints.get("destructive_hint") else None
+    )
+
+
+def _value(result: Any, is_wrapped: bool, address: Address) -> Any:
+    text = "\n".join(block.text for block in result.content if block.type == "text")
+    data = result.structured_content
+    if result.is_error:
+        kind = data.get("kind") if isinstance(data, dict) else None
+        message = address.cleaned(text or "the tool reported an error")
+        raise ToolFailure(kind if isinstance(kind, str) and kind else "error", message, data)
+    if data is not None:
+        return data["result"] if is_wrapped else data
+    if any(block.type != "text" for block in result.content):
+        return [block.model_dump(mode="json", exclude_none=True) for block in result.content]
+    return parsed(text)
+
+
+def parsed(text: Any) -> Any:
+    """Open text that is a JSON object or list, as tools that can only give text return them."""
+    if isinstance(text, str) and text.lstrip().startswith(("{", "[")):
+        with contextlib.suppress(ValueError, RecursionError):
+            return json.loads(text)
+    return text

@@ -1,0 +1,200 @@
+"""Tools: functions with a name and a policy, gathered from files and from the caller."""
+
+from __future__ import annotations
+
+import inspect
+import os
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from pydantic import BaseModel, Field, ValidationError
+
+from rolegraph._base.expressions import Expression
+from rolegraph._graph.models import Models
+from rolegraph._graph.plans import Effect, identifier
+from rolegraph._graph.source import Source, locate
+from rolegraph._graph.source.files import portable, shipped_hint
+from rolegraph._graph.spec import GraphSpec, Policy
+from rolegraph._graph.spec.models import PromptTool, reply_model
+from rolegraph._graph.tools.declaration import MARK
+from rolegraph._graph.tools.described import DescribedFunction
+from rolegraph._graph.tools.function import Function, Parameter
+from rolegraph._graph.tools.imports import import_reference, split_reference
+from rolegraph._graph.tools.schemas import Shape
+from rolegraph.errors import Fault
+
+if TYPE_CHECKING:
+    from langchain_core.tools import BaseTool
+
+ToolSource: TypeAlias = "Callable[..., Any] | BaseTool | str | os.PathLike[str]"
+Tools: TypeAlias = "Iterable[ToolSource] | Mapping[str, ToolSource] | ToolSource"
+
+
+def _is_langchains(thing: Any) -> bool:
+    return any(kind.__name__ == "BaseTool" for kind in type(thing).__mro__)
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    function: Function
+    policy: Policy
+    approve: tuple[Expression, ...] = ()  # Any one of these that holds asks for approval.
+    description: str = ""
+    result_schema: dict[str, Any] | None = None  # Where the function's annotation is not to say.
+    prompt: PromptTool | None = None
+    reply: type[BaseModel] | None = None  # The fields that the prompt asks for.
+    is_graph: bool = False
+    max_depth: int | None = None
+
+    @classmethod
+    def of(cls, function: Any, name: str | None = None) -> Tool:
+        if _is_langchains(function):
+            from rolegraph._graph.tools.langchain import as_function
+
+            function = as_function(function)
+        options = dict(getattr(function, MARK, {}))
+        declared = options.pop("name", getattr(function, "__name__", None))
+        own = inspect.getdoc(function) if inspect.isroutine(function) else None
+        about = options.pop("description", own or "")
+        parameters, returns = options.pop("parameters", None), options.pop("returns", None)
+        if not callable(function) or not (name or declared):
+            hint = "Give a function, or a mapping of names to callables."
+            raise Fault("import", f"{function!r} cannot be a tool.", hint)
+        name = identifier(name or declared)
+        try:
+            policy = Policy.model_validate(options)
+        except ValidationError as error:
+            [problem, *_] = Source("", options).problems(error)
+            message = f"in the @tool of {name}, {problem.message}"
+            raise Fault(problem.code, message, problem.hint) from None
+        injected = ["idempotency_key"]
+        seen = (
+            Function(function, name, injected)
+            if parameters is None
+            else DescribedFunction(function, name, injected, parameters)
+        )
+        return cls(name, seen, Policy(), (), about, returns).under(policy)
+
+    @classmethod
+    def of_model(cls, models: Models, alias: str, timeout: float | None = None) -> Tool:
+        """Give the tool that a node's question to a model is a call of: a read of no resource."""
+        spec = models.spec(alias)
+        policy = Policy(
+            effect="read",
+            touches=[],
+            timeout=timeout or spec.timeout,
+            retry=models.retries(alias),
+            backoff=spec.backoff,
+        )
+        return cls(f"model {alias}", Function(lambda: None, alias), policy)
+
+    @classmethod
+    def of_prompt(cls, models: Models, spec: PromptTool) -> Tool:
+        name, reply = identifier(spec.name), reply_model(spec.returns) if spec.returns else None
+        function = Function(lambda: None, name)
+        function.parameters = {
+            n: Parameter(n, Any, inspect.Parameter.empty) for n in spec.prompt.names
+        }
+        returns = reply.model_json_schema() if reply else {"type": "string"}
+        policy = cls.of_model(models, models.alias(spec.model)).policy
+        return cls(name, function, policy, (), spec.description, returns, spec, reply)
+
+    @classmethod
+    def of_graph(cls, name: str, spec: GraphSpec, description: str, max_depth: int | None) -> Tool:
+        function = Function(lambda: None, identifier(name))
+        for key, given in spec.input.items():
+            default = ... if given.required else given.default
+            about = Field(default, description=given.description or None)
+            function.parameters[key] = Parameter(key, given.type.annotation, about)
+        goals = (getattr(node, "goal", "") for node in spec.nodes.values())
+        about_it = (
+            description or spec.description or next(filter(None, goals), f"Run the agent {name}.")
+        )
+        return cls(
+            function.name, function, Policy(), (), about_it, is_graph=True, max_depth=max_depth
+        )
+
+    @cached_property
+    def returns(self) -> Shape:
+        return Shape.of(self.result_schema or self.function.result.value_schema())
+
+    def under(self, policy: Policy) -> Tool:
+        """Lay `policy` over this tool's own. It can add a need for approval, never remove one."""
+        given = {key: getattr(policy, key) for key in policy.model_fields_set}
+        approve = (*self.approve, policy.approve) if policy.approve else self.approve
+        return replace(self, policy=self.policy.model_copy(update=given), approve=approve)
+
+    @cached_property
+    def effect(self) -> Effect:
+        touches = self.policy.touches
+        kind = self.policy.effect or ("write" if self.policy.key else None)
+        return Effect(kind, None if touches is None else frozenset(touches))
+
+    @property
+    def idempotent(self) -> bool:
+        return "idempotency_key" in self.function.injected
+
+    def with_defaults(self, args: Mapping[str, Any]) -> dict[str, Any]:
+        """Give what a policy's `key` and `approve` read: every argument, given or not."""
+        return {name: p.fallback for name, p in self.function.parameters.items()} | dict(args)
+
+
+def tools_at(reference: str, folder: Path | None) -> list[Tool]:
+    """Give the tools of a file or module, or the one that `file.py:name` names."""
+    found = import_reference(reference, folder)
+    if not isinstance(found, ModuleType):
+        return [Tool.of(found)]
+    marked = [
+        v
+        for v in vars(found).values()
+        if _is_langchains(v) or isinstance(getattr(v, MARK, None), dict)
+    ]
+    if not marked:
+        hint = "Put @tool (from rolegraph) above each function, or name one as file.py:name."
+        raise Fault("import", f"{reference} has no tools.", hint)
+    return [Tool.of(function) for function in marked]
+
+
+@dataclass
+class Supplied:
+    """What a caller passed as `tools=`."""
+
+    tools: list[Tool] = field(default_factory=list)
+    graphs: dict[str, Path] = field(default_factory=dict)
+    references: list[str] = field(default_factory=list)  # As another process can load them.
+
+    def add(self, given: Any, name: str | None = None) -> None:
+        if isinstance(given, Mapping) and name is None:
+            for key, part in given.items():
+                self.add(part, key)
+        elif isinstance(given, str | os.PathLike):
+            self._add_reference(os.fspath(given), name)
+        elif name or callable(given) or _is_langchains(given) or not isinstance(given, Iterable):
+            self.tools.append(Tool.of(given, name))
+        else:
+            for part in given:
+                self.add(part)
+
+    def _add_reference(self, text: str, name: str | None) -> None:
+        before, equals, after = text.partition("=")
+        if name is None and equals and before.isidentifier():
+            name, text = before, after
+        place, part = split_reference(text)
+        if text.lower().endswith((".yaml", ".yml", ".json")):
+            path = locate(text)
+            name, text = identifier(name or path.stem), portable(path)
+            self.graphs[name] = path
+        elif name and not part:
+            hint = shipped_hint(text) or f"Write {name}=FILE.py:function, or name a graph file."
+            raise Fault("import", f"'{text}' is not one tool.", hint)
+        else:
+            found = [Tool.of(import_reference(text, None), name)] if name else tools_at(text, None)
+            self.tools += found
+            place = portable(locate(place)) if place.endswith(".py") else place
+            text = f"{place}:{part}" if part else place
+        self.references.append(f"{name}={text}" if name else text)

@@ -1,0 +1,1 @@
+"""Where a run goes on: in this process, in a LangGraph app, on Temporal, or in a replay."""

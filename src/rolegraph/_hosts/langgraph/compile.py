@@ -1,0 +1,151 @@
+"""Compile a graph to a LangGraph StateGraph: one LangGraph node for each of its nodes.
+
+Two more serve them. One begins a run, and one does nothing but pause it, because `interrupt`
+runs its node again from the top. Calls are scheduled inside the executor's node, since
+LangGraph's supersteps are barriers.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Any, NotRequired, Protocol, TypeAlias
+
+from langchain_core.messages import AIMessage, AnyMessage
+from langchain_core.runnables import RunnableConfig, RunnableLambda
+from langgraph.channels import EphemeralValue
+from langgraph.graph import END, START, StateGraph
+from langgraph.runtime import Runtime
+from langgraph.types import Command
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from rolegraph._base.codec import plain
+from rolegraph._base.concurrency import block_on
+from rolegraph._graph.graph import Graph
+from rolegraph._journal.store import FRAME
+from rolegraph._runtime.telemetry import under
+from rolegraph._state.frame import Frame
+
+BEGIN = "__begin__"
+PAUSE = "__pause__"
+NO_LIMIT = 2**62  # The graph's own bounds end a run, so LangGraph's must not.
+
+State: TypeAlias = dict[str, Any]
+Step: TypeAlias = Callable[[State, RunnableConfig], Awaitable[Frame]]
+
+
+class Host(Protocol):
+    """Whoever holds the runs: an agent itself, or an application that embeds it."""
+
+    async def begin(self, state: State, config: RunnableConfig) -> Frame: ...
+    async def visit(self, state: State, config: RunnableConfig) -> Frame: ...
+    async def pause(self, state: State, config: RunnableConfig) -> Frame: ...
+    def dumps(self, frame: Frame) -> str | None: ...
+
+
+def build(graph: Graph, host: Host, *, embedded: bool) -> StateGraph[Any, Any, Any, Any]:
+    """Wire the graph. Embedded, it takes its inputs as state, and sync code can invoke it too."""
+    spec = graph.spec
+    declared = spec.input if embedded else {}
+    inputs = {
+        name: kind if field.required else NotRequired[kind]
+        for name, field in declared.items()
+        for kind in [
+            Annotated[
+                field.type.annotation, Field(description=field.description or None), EphemeralValue
+            ]
+        ]
+    }
+    # An input lasts for one step, so that it cannot leak into the thread's next turn.
+    channels = dict.fromkeys(declared, Annotated[Any, EphemeralValue])
+    typed_dict: Any = TypedDict
+    outputs: dict[str, Any] = {"status": str, "reason": str | None, "output": Any}
+    # Only the reply goes out, or a parent that appends to its messages would get them all twice.
+    said = {"messages": list[AnyMessage]} if embedded and is_chat(graph) else {}
+    outputs |= {name: Annotated[kind, EphemeralValue] for name, kind in said.items()}
+    state = typed_dict("State", channels | outputs | {FRAME: str})
+    builder = StateGraph(
+        state,
+        input_schema=typed_dict("Input", inputs or {BEGIN: NotRequired[None]}),
+        output_schema=typed_dict("Output", outputs),
+    )
+
+    def add(name: str, step: Step, destinations: list[str]) -> None:
+        node = _node(graph, name, step, embedded, host)
+        builder.add_node(
+            name, node, input_schema=state, destinations=tuple(dict.fromkeys(destinations))
+        )
+
+    pausing = []
+    for name, node in spec.nodes.items():
+        edges = spec.edges[name]
+        targets = [PAUSE if edge.ask else edge.target or END for edge in edges]
+        if node.role != "controller":
+            targets += (spec.path_to_controller(name) or [END])[-1:]
+        if node.role == "executor" or any(edge.undo for edge in edges):
+            targets.append(PAUSE)
+            pausing.append(name)
+        pausing += [edge.ask for edge in edges if edge.ask]
+        add(name, host.visit, targets)
+    add(BEGIN, host.begin, [spec.first])
+    if pausing:
+        add(PAUSE, host.pause, pausing)
+    builder.add_edge(START, BEGIN)
+    return builder
+
+
+def is_chat(graph: Graph) -> bool:
+    return "messages" in graph.spec.input and graph.spec.input["messages"].type.text == "messages"
+
+
+def reply_of(frame: Frame) -> str:
+    """Give the words of an ending: its output, or that output's `reply`."""
+    output = (
+        frame.output.get("reply", frame.output) if isinstance(frame.output, dict) else frame.output
+    )
+    if output is None:
+        return f"{frame.status}: {frame.reason}"
+    return output if isinstance(output, str) else json.dumps(plain(output), ensure_ascii=False)
+
+
+def ending(graph: Graph, frame: Frame) -> dict[str, Any]:
+    update = {"status": frame.status, "reason": frame.reason, "output": frame.output}
+    facts = {"run_id": frame.id, "status": frame.status, "reason": frame.reason}
+    reply = AIMessage(reply_of(frame), id=f"rolegraph-{frame.id}", response_metadata=facts)
+    return update | ({"messages": [reply]} if is_chat(graph) else {})
+
+
+def detached(config: RunnableConfig) -> RunnableConfig:
+    """Keep a node's callbacks, settings and runtime, but not its place in a checkpointed graph.
+
+    A graph that a tool invokes would otherwise become a subgraph, which LangGraph matches to its
+    checkpoints by the order of the calls.
+    """
+    kept = {
+        key: value
+        for key, value in config.get("configurable", {}).items()
+        if isinstance(value, Runtime)
+        or not key.startswith(("__pregel", "checkpoint_id", "checkpoint_map"))
+    }
+    return {**config, "configurable": kept}
+
+
+def _node(graph: Graph, name: str, step: Step, embedded: bool, host: Host) -> Any:
+    async def node(state: State, config: RunnableConfig) -> Command[Any]:
+        with under(detached(config) if name in graph.spec.nodes else config):
+            frame = await step(state, config)
+        update: dict[str, Any] = {FRAME: text} if (text := host.dumps(frame)) else {}
+        if frame.status:
+            return Command(update=update | (ending(graph, frame) if embedded else {}), goto=END)
+        update |= {
+            "status": "waiting" if frame.pending else "running",
+            "reason": None,
+            "output": None,
+        }
+        return Command(update=update, goto=PAUSE if frame.pending else frame.at)
+
+    def blocking(state: State, config: RunnableConfig) -> Command[Any]:
+        return block_on(node(state, config))
+
+    return RunnableLambda(blocking, node, name=name) if embedded else node

@@ -1,0 +1,72 @@
+"""What must hold before a run starts or goes on, checked while it is still untouched."""
+
+from __future__ import annotations
+
+from rolegraph._graph.graph import Graph
+from rolegraph._graph.plans import identifier
+from rolegraph._graph.spec.nodes import OTHERS
+from rolegraph._state.frame import Frame
+from rolegraph.errors import Fault, GraphError, RunError
+
+
+def require_tools(top: Graph) -> None:
+    hint = "Pass it with tools= or --tools FILE, or list it under the calling graph's `tools`."
+    problems = [
+        graph.source.problem(
+            ("needs", index), Fault("missing-tool", f"the tool '{name}' was not supplied.", hint)
+        )
+        for graph in top.family()
+        for index, name in enumerate(graph.spec.needs)
+        if name != OTHERS and identifier(name) not in graph.tools
+    ]
+    if problems:
+        raise GraphError(problems)
+
+
+def require_models(top: Graph) -> None:
+    """Set up every model now, so that none is found wanting after tools have run."""
+    problems = []
+    for graph in top.family():
+        for alias, trail in {alias: trail for trail, alias in graph.model_users()}.items():
+            try:
+                if not graph.models.is_absent(alias):
+                    graph.models.get(alias)
+            except Fault as fault:
+                owner = next((g for g in (top, graph) if alias in g.spec.models), None)
+                place = ("models", alias) if owner else trail
+                problems.append((owner or graph).source.problem(place, fault))
+    if problems:
+        raise GraphError(dict.fromkeys(problems))
+
+
+def has_changed(graph: Graph, frame: Frame, before: dict[str, str], *, allowed: bool) -> bool:
+    """Say whether the graph's files differ from `before`, refusing if the run may not go on."""
+    files = graph.all_files()
+    changed = [name for name in before | files if before.get(name) != files.get(name)]
+    if changed and not allowed:
+        names = ", ".join(graph.source.name if name == "the graph" else name for name in changed)
+        raise RunError(
+            f"Run {frame.id} was not resumed, because this has changed since it began: {names}. "
+            "Put it back, or allow it with --allow-changed "
+            "(allow_changed=True, which an app gives in its config)."
+        )
+    if lacking := _lacking(graph, frame):
+        raise RunError(f"Run {frame.id} cannot go on without {', '.join(lacking)}.")
+    return bool(changed)
+
+
+def _lacking(graph: Graph, frame: Frame) -> list[str]:
+    calls, spec = frame.calls.values(), graph.spec
+    tools = {c.tool for c in calls if not c.model and (not c.done or c.effect == "read")}
+    lacking = [f"the tool '{name}'" for name in sorted(tools - graph.tools.keys())]
+    if frame.at not in spec.nodes or (frame.taking or 0) >= len(spec.edges[frame.at]):
+        lacking.append(f"the node '{frame.at}' as it was")
+    if frame.asking and frame.asking not in spec.input:
+        lacking.append(f"the input '{frame.asking}'")
+    written = (name for name, plan in frame.plans.items() if plan.steps is None)
+    lacking += [f"the steps of '{name}'" for name in written if name not in graph.plans]
+    for call in calls:
+        if call.child:
+            child = graph.children.get(call.tool)
+            lacking += _lacking(child, call.child) if child else [f"the graph '{call.tool}'"]
+    return lacking

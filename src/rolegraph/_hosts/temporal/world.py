@@ -1,0 +1,205 @@
+"""The world as a workflow has it: calls are activities, and time and chance are Temporal's.
+
+This is workflow code. Given the same history, it must ask for the same things in the same order.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import datetime as dt
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from temporalio import workflow
+from temporalio.common import RawValue, RetryPolicy
+from temporalio.exceptions import ActivityError, is_cancelled_exception
+
+from rolegraph._base.concurrency import see_through, stop_if_cancelled
+from rolegraph._base.secrets import Vault
+from rolegraph._engine.world import DEFAULT_TIMEOUT, Attempt, Outcome
+from rolegraph._graph.graph import Graph
+from rolegraph._graph.tools.function import Function
+from rolegraph._graph.tools.registry import Tool
+from rolegraph._hosts.temporal.leases import ref_of
+from rolegraph._hosts.temporal.payloads import (
+    fields_of,
+    lend,
+    pack,
+    read_records,
+    unpack,
+    write_attempt,
+    write_records,
+)
+from rolegraph._journal import Cancelled, Record
+from rolegraph._journal.claims import claim_key
+from rolegraph._runtime.recorded_calls import Recorded, call_record, read_outcome
+from rolegraph._state.frame import Call, Frame
+from rolegraph._state.place import Place
+
+HEARTBEAT_TIMEOUT = 5.0  # Seconds of silence after which a worker counts as lost.
+
+# Temporal ends a workflow at 51,200 events or 50 MiB. The rest is for the calls in flight.
+MOST_EVENTS, MOST_BYTES = 48_000, 44 * 2**20
+_WIDTH = 256  # Activities at once. Temporal allows 2,000, and 4 MiB for all that start together.
+
+_FOR_EVER = dt.timedelta(days=365)  # A call keeps its own time limit.
+_AGAIN = RetryPolicy(dt.timedelta(seconds=0.2), maximum_interval=dt.timedelta(seconds=5))
+_FULL = Outcome(
+    kind="budget",
+    message="this visit has filled its history on Temporal; spread it over laps with `take`",
+    made=False,
+)
+
+
+async def perform(name: str, job: dict[str, Any], summary: str | None = None) -> Any:
+    """Have some worker do a job, and another if that one is lost."""
+    try:
+        result = await workflow.execute_activity(
+            f"rolegraph.{name}",
+            pack(job["run"], job),
+            result_type=RawValue,
+            start_to_close_timeout=_FOR_EVER,
+            heartbeat_timeout=dt.timedelta(seconds=HEARTBEAT_TIMEOUT),
+            retry_policy=_AGAIN,
+            summary=summary and summary[:80],
+        )
+    except ActivityError as error:
+        if is_cancelled_exception(error):
+            raise asyncio.CancelledError from None
+        raise
+    return unpack(result)
+
+
+def _is_full() -> bool:
+    info = workflow.info()
+    events, size = info.get_current_history_length(), info.get_current_history_size()
+    return events > MOST_EVENTS or size > MOST_BYTES
+
+
+class TemporalWorld:
+    def __init__(self, graph: Graph, frame: Frame, loaded: dict[str, Any]) -> None:
+        self._family, self._frame, self._turn = graph.family(), frame, loaded["turn"]
+        self._answers: dict[str, Any] = loaded["answers"]
+        self._recorded = Recorded(read_records(loaded["records"]))
+        self._vault = Vault(frame.id)
+        self._zero = workflow.time() - frame.usage.seconds
+        self._budget = graph.spec.budget.seconds or math.inf
+        self._noted: dict[str, Record] = {}  # By ref. They go with each job until one has ended.
+        self._width = asyncio.Semaphore(_WIDTH)
+
+    def admit(self, thing: Any) -> Any:
+        return self._vault.admit(thing)
+
+    def _now(self) -> float:
+        return round(workflow.time() - self._zero, 6)
+
+    def clock(self, place: Place) -> float:
+        before = self._recorded.body("node", place) if place.scope else None
+        return float(before["seconds"]) if before else self._now()
+
+    async def durations(self) -> Mapping[str, float]:
+        return {}
+
+    async def pace(self, attempt: Attempt) -> None:
+        """The worker that gets the call keeps its rate."""
+
+    async def back_off(self, seconds: float, at_least: float = 0.0) -> None:
+        wait = max(seconds * workflow.random().uniform(0.75, 1.25), min(at_least, DEFAULT_TIMEOUT))
+        wait = min(wait, self._budget - self._now())
+        if wait > 0 and not _is_full():
+            await workflow.sleep(wait)
+
+    def record(self, kind: str, place: Place, body: dict[str, Any]) -> None:
+        self._note(place.record(kind, body))
+
+    def _note(self, record: Record) -> None:
+        # A visit has one record of a kind between two pauses, or one for each call and step.
+        names = [record.body.get(key) for key in ("scope", "call", "step", "item", "slot")]
+        ref = ref_of(record.kind, record.visit, self._frame.pauses, self._frame.round, *names)
+        self._noted[ref] = replace(record, at=workflow.time(), ref=ref)
+
+    async def earlier(self, place: Place) -> list[Record]:
+        return self._recorded.calls_at(place)
+
+    async def answers(self, ids: list[str]) -> dict[str, Any]:
+        return {id: answer for id, answer in self._answers.items() if id in ids}
+
+    def _job(self, **more: Any) -> dict[str, Any]:
+        notes = write_records(list(self._noted.values()))
+        return {
+            "run": self._frame.id,
+            "turn": self._turn,
+            "now": self._now(),
+            "notes": notes,
+        } | more
+
+    async def _do(self, name: str, summary: str, *, is_write: bool = False, **more: Any) -> Any:
+        """Give a job's outcome. A write is never cancelled: its outcome has to be known."""
+        async with self._width:
+            job = self._job(**more)
+            work = perform(name, job, summary)
+            result = await (see_through(work) if is_write else work)
+        if result is None:
+            raise Cancelled
+        for note in job["notes"]:
+            self._noted.pop(note["ref"], None)
+        return result.get("outcome")
+
+    async def look_up(self, attempt: Attempt) -> Outcome | None:
+        if self._recorded.began(attempt) or _is_full():
+            return self._recorded.looked_up(attempt)
+        written = write_attempt(self._family, attempt)
+        found = await self._do("look_up", attempt.call.tool, attempt=written)
+        return read_outcome(found) if found else None
+
+    async def call(self, attempt: Attempt) -> Outcome:
+        if outcome := self._recorded.outcome(attempt):
+            return outcome
+        stop_if_cancelled()
+        call = attempt.call
+        if _is_full() and not self._recorded.began(attempt):
+            outcome = replace(_FULL, unsure=call.unsure)
+            self._note(call_record(attempt, outcome, self._now(), self._now()))
+            return outcome
+        written, is_write = write_attempt(self._family, attempt), call.effect != "read"
+        return read_outcome(await self._do("call", call.tool, is_write=is_write, attempt=written))
+
+    def read_early(
+        self, tool: Tool, args: dict[str, Any], signature: str, step: str, place: Place
+    ) -> asyncio.Future[tuple[Outcome, float, float]]:
+        raise AssertionError("a reply reaches a workflow whole, so nothing listens to it")
+
+    async def free(self, call: Call) -> None:
+        await self._do("free", call.tool, is_write=True, key=claim_key(call), call=call.id)
+
+    async def apply(
+        self, function: Function, args: dict[str, Any], timeout: float, node: str, place: Place
+    ) -> Outcome:
+        if _is_full():
+            return _FULL
+        graph = [graph.functions.get(node) is function for graph in self._family].index(True)
+        job: dict[str, Any] = {"graph": graph, "node": node, "args": args, "timeout": timeout}
+        return read_outcome(await self._do("apply", node, place=fields_of(place), **job))
+
+    async def _lend(self, name: str, job: dict[str, Any]) -> Any:
+        """Have this very worker store the frame, which stays as it is meanwhile."""
+        result = await workflow.execute_local_activity(
+            f"rolegraph.{name}",
+            pack(None, job | {"frame": lend(self._frame)}),
+            result_type=RawValue,
+            start_to_close_timeout=_FOR_EVER,
+            retry_policy=_AGAIN,
+        )
+        return unpack(result)
+
+    async def checkpoint(self) -> bool:
+        """Store the frame between visits, and say whether the run may go on."""
+        job, self._noted = self._job(), {}
+        return await self._lend("checkpoint", job) is not None
+
+    async def rest(self) -> Any:
+        """End the turn. People act on that, so it takes an activity that the history has."""
+        stashed = await self._lend("stash", {"run": self._frame.id})
+        return await perform("rest", self._job(**stashed))

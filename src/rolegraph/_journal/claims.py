@@ -1,0 +1,131 @@
+"""Claims: the rows that let a write start at most once.
+
+A claim is `started` while its call is in flight, then `done`, `free` if it certainly did not
+happen, or `unknown`. These functions run inside the caller's transaction.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from rolegraph._base.codec import decode, digest, encode
+from rolegraph._journal.database import Database
+from rolegraph._state.frame import Call
+from rolegraph.errors import RunError
+
+
+@dataclass(frozen=True)
+class Intent:
+    key: str
+    call: str
+    fingerprint: str  # Of the tool and the arguments.
+    repeatable: bool  # The tool takes an idempotency key.
+    unsure: bool  # The run remembers an attempt of unknown outcome, even if this journal does not.
+
+
+@dataclass(frozen=True)
+class Claim:
+    state: Literal["open", "busy", "done", "conflict", "unknown"]
+    run: str = ""
+    call: str = ""
+    fingerprint: str = ""
+    value: Any = None
+    generation: int = 0  # How often the write was undone. Each time needs a new idempotency key.
+    unsure: bool = False  # It is open, but an earlier attempt may have happened.
+
+
+def claim_key(call: Call) -> str:
+    return f"call:{call.id}" if call.key is None else f"key:{digest(call.key)}"
+
+
+def call_lock(call: str) -> str:
+    """Name the lock that a worker holds while it makes a write, since it holds no run."""
+    return f"\0call {call}"
+
+
+def _is_in_flight(db: Database, run: str, call: str) -> bool:
+    return db.is_locked(run) or db.is_locked(call_lock(call))
+
+
+def inspect(db: Database, run: str, intent: Intent) -> Claim:
+    columns = "run, call, fingerprint, state, generation, value"
+    sql = f"SELECT {columns} FROM rolegraph_claims WHERE key = ?{db.for_update}"
+    absent = (
+        run,
+        intent.call,
+        intent.fingerprint,
+        "unknown" if intent.unsure else "free",
+        0,
+        "null",
+    )
+    [(holder, call, fingerprint, state, generation, value)] = db.query(sql, intent.key) or [absent]
+    if state == "free":
+        return Claim("open", run, intent.call, intent.fingerprint, generation=generation)
+    held = Claim("busy", holder, call, fingerprint, generation=generation)
+    if state == "started" and _is_in_flight(db, holder, call):
+        return held
+    # One call keeps its first fingerprint, even if a token among its arguments was renewed.
+    if fingerprint != intent.fingerprint and call != intent.call:
+        return replace(held, state="conflict")
+    if state == "done":
+        return replace(held, state="done", value=decode(value))
+    return replace(held, state="open" if intent.repeatable else "unknown", unsure=True)
+
+
+def take(db: Database, run: str, intent: Intent) -> Claim:
+    """Mark the claim `started` if it is open. The row is made first, so that it can be locked."""
+    db.query(
+        "INSERT INTO rolegraph_claims (key, run, call, fingerprint, state) VALUES (?, ?, ?, ?, ?) "
+        "ON CONFLICT DO NOTHING",
+        *(intent.key, run, intent.call, intent.fingerprint, "unknown" if intent.unsure else "free"),
+    )
+    claim = inspect(db, run, intent)
+    if claim.state == "open":
+        db.query(
+            "UPDATE rolegraph_claims SET run = ?, call = ?, fingerprint = ?, state = 'started' "
+            "WHERE key = ?",
+            *(run, intent.call, claim.fingerprint, intent.key),
+        )
+    return claim
+
+
+def finish(db: Database, key: str, state: str, value: Any) -> None:
+    sql = "UPDATE rolegraph_claims SET state = ?, value = ? WHERE key = ?"
+    db.query(sql, state, encode(value), key)
+
+
+def free(db: Database, key: str, call: str) -> None:
+    db.query(
+        "UPDATE rolegraph_claims SET state = 'free', generation = generation + 1 "
+        "WHERE key = ? AND call = ? AND state = 'done'",
+        *(key, call),
+    )
+
+
+def orphan(db: Database, run: str) -> None:
+    """Mark as unknown what a run's last owner left in flight."""
+    db.query(
+        "UPDATE rolegraph_claims SET state = 'unknown' WHERE run = ? AND state = 'started'", run
+    )
+
+
+def orphan_call(db: Database, run: str, call: str) -> None:
+    """The same for one call, whose lock the caller has just taken."""
+    db.query(
+        "UPDATE rolegraph_claims SET state = 'unknown' "
+        "WHERE run = ? AND call = ? AND state = 'started'",
+        *(run, call),
+    )
+
+
+def settle(db: Database, key: str, happened: bool, value: Any) -> None:
+    """Take a person's word for an unknown outcome, unless the journal has since learnt better."""
+    sql = f"SELECT run, call, state FROM rolegraph_claims WHERE key = ?{db.for_update}"
+    for holder, call, state in db.query(sql, key):
+        if state == "started" and _is_in_flight(db, holder, call):
+            raise RunError(f"Run {holder} is making this call now. Wait for it, then settle.")
+        if state == "done" and not happened:
+            raise RunError(f"The journal knows that this call happened, in run {holder}.")
+        if state != "done":
+            finish(db, key, "done" if happened else "free", value)

@@ -1,0 +1,107 @@
+"""Call a user's function: secrets put back, types converted, time limited, nothing raised."""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from rolegraph._base.codec import encode
+from rolegraph._base.concurrency import Eager, cancellations, in_thread
+from rolegraph._base.secrets import LostSecret, Vault
+from rolegraph._base.values import Unstorable
+from rolegraph._engine.world import Outcome
+from rolegraph._graph.tools.function import Function
+from rolegraph._runtime.classify_errors import MAX_MESSAGE, outcome_of, timed_out
+from rolegraph.errors import describe
+
+MAX_RESULT = 64 * 2**20
+
+
+def _uncancel(before: int) -> None:
+    """Clear the cancellations that a function made of its own task, and dealt with.
+
+    In Python 3.11 a TaskGroup whose child fails leaves one, which would pass for the run's.
+    """
+    task = asyncio.current_task()
+    while task and task.cancelling() > before:
+        task.uncancel()
+
+
+def _came_from_a_group(error: BaseException) -> bool:
+    seen: BaseException | None = error if isinstance(error, Exception) else None
+    for _ in range(20):
+        if seen is None or isinstance(seen, BaseExceptionGroup):
+            break
+        seen = seen.__cause__ or seen.__context__
+    return isinstance(seen, BaseExceptionGroup)
+
+
+@dataclass(frozen=True)
+class Invoker:
+    vault: Vault
+    supply: Callable[[str], Any]  # Gives what goes into a parameter that no plan fills.
+
+    async def invoke(
+        self, function: Function, args: dict[str, Any], key: str, timeout: float, left: float
+    ) -> Outcome:
+        """Call `function` for at most `timeout` seconds, or the `left` of the run's budget."""
+        try:
+            supplied = self._supplied(function, key) if function.injected else {}
+            ready = function.bind(self.vault.reveal(args), supplied)
+        except LostSecret:
+            message = "it needs a secret that was not stored, and that cannot be read again"
+            return Outcome(kind="error", message=message, made=False)
+        except Exception as error:
+            return replace(self._failure(error), unsure=False, made=False)
+        before, limit = cancellations(), None
+        deadline = asyncio.get_running_loop().time() + min(timeout, left)
+        try:
+            call = Eager(ready() if function.is_async else in_thread(ready))
+            result = call.result
+            # A timer is worth its cost only for a call that waits.
+            if call.is_waiting or hasattr(result, "__await__"):
+                async with asyncio.timeout_at(deadline) as limit:
+                    result = await call.rest() if call.is_waiting else result
+                    if inspect.isawaitable(result):
+                        result = await result
+                _uncancel(before)
+        except (Exception, SystemExit, asyncio.CancelledError) as error:
+            is_late = bool(limit and limit.expired())
+            if cancellations() > before and not (is_late or _came_from_a_group(error)):
+                raise asyncio.CancelledError from None
+            _uncancel(before)
+            return timed_out(timeout, left) if is_late else self._failure(error)
+        return self._result(function, result)
+
+    def _supplied(self, function: Function, key: str) -> dict[str, Any]:
+        own = {"idempotency_key": key, "call_id": key}
+        return {w: own[w] if w in own else self.supply(w) for w in function.injected.values()}
+
+    def _result(self, function: Function, result: Any) -> Outcome:
+        try:
+            known = self.vault.size
+            value = function.admit_result(result, self.vault.admit)
+            if type(value) in (dict, list, str, bytes) and len(encode(value)) > MAX_RESULT:
+                raise Unstorable(f"it is larger than {MAX_RESULT // 2**20} MiB")
+            # A secret found late in the result may also stand, as plain text, earlier in it.
+            return Outcome(self.vault.admit(value) if self.vault.size > known else value)
+        except Exception as error:
+            cause = error if isinstance(error, ValueError) else describe(error)
+            message = (
+                f"the result of {function.name} cannot be stored: {cause}. "
+                "Return plain data, a pydantic model or a dataclass."
+            )
+            return Outcome(kind="error", message=self.vault.clean_error(message), happened=True)
+
+    def _failure(self, error: BaseException) -> Outcome:
+        outcome = outcome_of(error)
+        try:
+            data = self.vault.admit(outcome.data)
+        except Unstorable:
+            data = None
+        return replace(
+            outcome, data=data, message=self.vault.clean_error(outcome.message)[:MAX_MESSAGE]
+        )

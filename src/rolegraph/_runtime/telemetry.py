@@ -1,0 +1,159 @@
+"""Show a run to whoever watches: a stream of events, LangChain's callbacks, OpenTelemetry.
+
+Each costs next to nothing while nobody watches. Spans follow the GenAI conventions, and carry no
+arguments, results or prompts.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from typing import Any
+
+from langchain_core.runnables.config import (
+    get_async_callback_manager_for_config,
+    patch_config,
+    var_child_runnable_config,
+)
+
+from rolegraph import events
+from rolegraph._base.values import to_value
+from rolegraph._engine.world import Attempt, Outcome
+from rolegraph._state.place import Place
+from rolegraph.errors import ToolFailure
+
+Make = Callable[[], Awaitable[Outcome]]
+
+
+def _tracing() -> Any:
+    """Give OpenTelemetry's API if the application has set a provider up, without importing it."""
+    trace = sys.modules.get("opentelemetry.trace")
+    if trace is None or not hasattr(trace, "ProxyTracerProvider"):
+        return None
+    idle = trace.ProxyTracerProvider, trace.NoOpTracerProvider
+    return None if isinstance(trace.get_tracer_provider(), idle) else trace
+
+
+class Watch:
+    def __init__(self, run: str, agent: str, emit: Callable[[events.Event], None] | None) -> None:
+        self.emit, self._run = emit, run
+        self._trace, self._span = _tracing(), None
+        if self._trace:
+            self._tracer = self._trace.get_tracer("rolegraph")
+            facts = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": agent}
+            facts["rolegraph.run.id"] = run
+            self._span = self._tracer.start_span(f"invoke_agent {agent}", attributes=facts)
+
+    def end(self, status: str | None, reason: str | None) -> None:
+        if self._span:
+            facts = {"rolegraph.run.status": status, "rolegraph.run.reason": reason}
+            self._span.set_attributes({name: value for name, value in facts.items() if value})
+            self._span.end()
+            self._span = None
+
+    def recorded(self, kind: str, place: Place, body: dict[str, Any]) -> None:
+        if self.emit and kind == "node":
+            facts = body["node"], body["role"], to_value(body["value"]), list(body["failures"])
+            self.emit(events.NodeFinished(self._run, place.within, *facts))
+        elif kind == "decision":
+            said = {key: body[key] for key in ("node", "kind", "to", "reason", "when")}
+            if self.emit:
+                self.emit(events.Decision(self._run, place.within, **said))
+            if self._span:
+                self._span.add_event("rolegraph.decision", {k: v for k, v in said.items() if v})
+
+    def tokens_of(self, attempt: Attempt) -> Callable[[str], None] | None:
+        emit = self.emit
+        return emit and (lambda text: emit(events.Token(self._run, attempt.step, text)))
+
+    def attempt(self, attempt: Attempt, make: Make) -> Awaitable[Outcome]:
+        """Make an attempt in sight of every watcher."""
+        is_watched = self.emit or self._span
+        return self._watched(attempt, make) if is_watched else _reported(attempt, make)
+
+    async def _watched(self, attempt: Attempt, make: Make) -> Outcome:
+        call, began = attempt.call, time.monotonic()
+        who = self._run, attempt.place.within, attempt.step, attempt.item, call.tool
+        if self.emit:
+            self.emit(events.StepStarted(*who, to_value(call.args), attempt.number))
+        with self._spanning(attempt) as span:
+            outcome = await _reported(attempt, make)
+            if span and outcome.tokens:
+                span.set_attribute("gen_ai.usage.input_tokens", outcome.tokens[0])
+                span.set_attribute("gen_ai.usage.output_tokens", outcome.tokens[1])
+            if span and outcome.kind:
+                span.set_attribute("error.type", outcome.kind)
+                span.set_status(self._trace.StatusCode.ERROR)
+        if self.emit:
+            end = to_value(outcome.value), outcome.kind, outcome.message, time.monotonic() - began
+            self.emit(events.StepFinished(*who, to_value(call.args), attempt.number, *end))
+        return outcome
+
+    @contextlib.contextmanager
+    def _spanning(self, attempt: Attempt) -> Iterator[Any]:
+        if not self._span:
+            yield None
+            return
+        facts: dict[str, Any] = {
+            "rolegraph.step": attempt.step,
+            "rolegraph.attempt": attempt.number,
+        }
+        if attempt.prompt:
+            provider, model = attempt.prompt.models.identity(attempt.prompt.model)
+            operation, subject, kind = "chat", model, self._trace.SpanKind.CLIENT
+            facts |= {"gen_ai.provider.name": provider, "gen_ai.request.model": model}
+        else:
+            operation, subject, kind = (
+                "execute_tool",
+                attempt.call.tool,
+                self._trace.SpanKind.INTERNAL,
+            )
+            facts |= {"gen_ai.tool.name": subject, "gen_ai.tool.call.id": attempt.call.id}
+        facts["gen_ai.operation.name"] = operation
+        parent = self._trace.set_span_in_context(self._span)
+        with self._tracer.start_as_current_span(
+            f"{operation} {subject}", parent, kind, facts
+        ) as span:
+            yield span
+
+
+def _reported(attempt: Attempt, make: Make) -> Awaitable[Outcome]:
+    """Tell LangChain's callbacks of a tool's call. Its own tools and models do that themselves."""
+    config = var_child_runnable_config.get()
+    if not config or attempt.prompt or not getattr(config.get("callbacks"), "handlers", None):
+        return make()
+    if hasattr(attempt.tool.function.function, "reports_itself"):
+        return make()
+    return _told(attempt, make, config)
+
+
+async def _told(attempt: Attempt, make: Make, config: Any) -> Outcome:
+    tool, args = attempt.tool, attempt.call.args
+    about = {"name": tool.name, "description": tool.description}
+    manager = get_async_callback_manager_for_config(config)
+    run = await manager.on_tool_start(
+        about, str(args), name=tool.name, inputs=to_value(args), tool_call_id=attempt.call.id
+    )
+    with under(patch_config(config, callbacks=run.get_child())):
+        try:
+            outcome = await make()
+        except BaseException as error:
+            await run.on_tool_error(error)
+            raise
+    if outcome.kind:
+        await run.on_tool_error(ToolFailure(outcome.kind, outcome.message))
+    else:
+        await run.on_tool_end(to_value(outcome.value), name=tool.name)
+    return outcome
+
+
+@contextlib.contextmanager
+def under(config: Any) -> Iterator[None]:
+    """Make `config` the one that LangChain's runnables inherit."""
+    token = var_child_runnable_config.set(config)
+    try:
+        yield
+    finally:
+        var_child_runnable_config.reset(token)

@@ -1,0 +1,177 @@
+"""The world as a scenario scripts it: stubs, replies and faults, over the live world's journal."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from rolegraph._base.codec import decode, digest, plain, show_call
+from rolegraph._base.values import to_value
+from rolegraph._engine.world import Attempt, Outcome, estimate_tokens
+from rolegraph._graph.tools.function import Function
+from rolegraph._runtime.classify_errors import timed_out
+from rolegraph._runtime.live import LiveWorld
+from rolegraph._scenarios.clock import VirtualLoop
+from rolegraph._scenarios.spec import Injection, Rule
+from rolegraph._state.place import Place
+from rolegraph.errors import ToolFailure
+
+
+def typed(data: Any) -> Any:
+    """Read a file's value, in which `{$decimal: "0.10"}` and its like are the journal's tags."""
+    return decode(json.dumps(plain(to_value(data))))
+
+
+def matches(wanted: Any, found: Any) -> bool:
+    """Whether `found` has all that `wanted` names. Text stands for a number or date so written."""
+    if isinstance(wanted, dict):
+        return isinstance(found, dict) and all(
+            k in found and matches(v, found[k]) for k, v in wanted.items()
+        )
+    if isinstance(wanted, list):
+        return (
+            isinstance(found, list)
+            and len(found) == len(wanted)
+            and all(map(matches, wanted, found))
+        )
+    return digest(wanted) == digest(found) or (isinstance(wanted, str) and wanted == plain(found))
+
+
+@dataclass
+class Script:
+    """What is to happen, and what has."""
+
+    stubs: dict[str, list[Rule]]
+    real: bool | list[str]
+    replies: list[Any] | dict[str, list[Any]]
+    faults: list[Injection]
+    calls: list[tuple[str, dict[str, Any]]] = field(default_factory=list)
+    gaps: list[str] = field(default_factory=list)  # What the run wanted and the script lacks.
+    counts: Counter[Any] = field(default_factory=Counter)
+
+    struck: Counter[int] = field(default_factory=Counter)  # By the identity of the fault.
+
+    def fault(self, name: str) -> str | None:
+        self.counts[name] += 1
+        for fault in self.faults:
+            if fault.tool == name and (not fault.call or self.counts[name] in fault.call):
+                self.struck[id(fault)] += 1
+                return fault.kind
+        return None
+
+    @property
+    def unused_replies(self) -> int:
+        lists = self.replies if isinstance(self.replies, dict) else {None: self.replies}
+        return sum(max(0, len(some) - self.counts["reply", key]) for key, some in lists.items())
+
+    def rule(self, tool: str, args: dict[str, Any]) -> Rule | None:
+        for place, rule in enumerate(self.stubs.get(tool, ())):
+            is_left = rule.times is None or self.counts[tool, place] < rule.times
+            if is_left and matches(typed(rule.args), args):
+                self.counts[tool, place] += 1
+                return rule
+        return None
+
+    def reply(self, step: str) -> list[Any]:
+        """Give the next reply for a node or a prompt tool, in a list; or an empty list."""
+        key = step if isinstance(self.replies, dict) else None
+        replies = self.replies.get(step, []) if isinstance(self.replies, dict) else self.replies
+        self.counts["reply", key] += 1
+        return replies[self.counts["reply", key] - 1 :][:1]
+
+
+def _name(attempt: Attempt) -> str:
+    """Name what is called: a tool, or the node that prompts a model."""
+    return attempt.step if attempt.prompt and not attempt.tool.prompt else attempt.call.tool
+
+
+class ScriptedWorld(LiveWorld):
+    def __init__(self, script: Script, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        loop = asyncio.get_running_loop()
+        assert isinstance(loop, VirtualLoop)
+        self._script, self._loop = script, loop
+
+    async def back_off(self, seconds: float, at_least: float = 0.0) -> None:
+        with self._loop.waiting():
+            await super().back_off(seconds, at_least)
+
+    async def apply(
+        self, function: Function, args: dict[str, Any], timeout: float, node: str, place: Place
+    ) -> Outcome:
+        with self._loop.working():
+            return await super().apply(function, args, timeout, node, place)
+
+    async def invoke(self, attempt: Attempt, key: str, left: float) -> Outcome:
+        script, name = self._script, _name(attempt)
+        script.calls.append((name, attempt.call.args))
+        kind = script.fault(name)
+        if kind and kind not in ("lost", "timeout"):
+            return await self._failure(attempt, kind, "an injected fault", left)
+        if kind and attempt.call.effect == "read":
+            return await self._failure(attempt, kind, "", left)
+        outcome = await self._make(attempt, key, left)  # At worst a write happens, unheard of.
+        return await self._failure(attempt, kind, "", left) if kind else outcome
+
+    async def _failure(self, attempt: Attempt, kind: str, message: str, left: float) -> Outcome:
+        if kind == "timeout":
+            with self._loop.waiting():
+                await asyncio.sleep(min(attempt.timeout, left))
+            return timed_out(attempt.timeout, left)
+        if kind == "lost":
+            return Outcome(kind="transient", message="the connection was lost", unsure=True)
+        return Outcome(kind=kind, message=message or kind, unsure=kind == "unknown_outcome")
+
+    async def _make(self, attempt: Attempt, key: str, left: float) -> Outcome:
+        script, call = self._script, attempt.call
+        if attempt.prompt:
+            for reply in script.reply(_name(attempt)):
+                return self._replied(attempt, reply)
+            script.gaps.append(f"'{attempt.step}' prompted a model, and `replies` had no more")
+        elif rule := script.rule(call.tool, call.args):
+            if rule.fails:
+                outcome = await self._failure(attempt, rule.fails, rule.message, left)
+                return replace(outcome, data=typed(rule.data))
+            value = typed(rule.returns)
+            try:
+                value = attempt.tool.function.result.convert(value)
+            except ToolFailure as failure:
+                if not isinstance(
+                    value, dict | list
+                ):  # Those may give only the fields that matter.
+                    script.gaps.append(f"the stub of {call.tool} is wrong: {failure.message}")
+            return Outcome(self.admit(value))
+        elif script.real is True or (script.real and call.tool in script.real):
+            with self._loop.working():
+                return await super().invoke(attempt, key, left)
+        else:
+            script.gaps.append(
+                f"{show_call(call.tool, call.args, 60)} has no stub, and is not `real`"
+            )
+        return Outcome(kind="error", message=script.gaps[-1])
+
+    def _replied(self, attempt: Attempt, given: Any) -> Outcome:
+        assert attempt.prompt is not None
+        reply: dict[str, Any] = {"text": given, "tool_calls": []}
+        if (
+            isinstance(given, dict)
+            and isinstance(given.get("tool_calls"), list)
+            and all(
+                isinstance(c, dict)
+                and isinstance(c.get("args", {}), dict)
+                and isinstance(c.get("name"), str)
+                for c in given["tool_calls"]
+            )
+        ):
+            calls: list[Any] = [
+                {"id": None, "name": "", "args": {}} | dict(call) for call in given["tool_calls"]
+            ]
+            reply = {"text": str(given.get("text", "")), "tool_calls": calls}
+        elif not isinstance(given, str):
+            reply["text"] = json.dumps(plain(to_value(given)))
+        return Outcome(
+            self.admit(reply), tokens=[attempt.prompt.input_tokens, estimate_tokens(reply)]
+        )

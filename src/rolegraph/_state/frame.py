@@ -1,0 +1,236 @@
+"""All that a run knows between two nodes. This is what a checkpoint holds.
+
+A frame is stored, so its fields are part of the journal's format: add a field with a default,
+and never rename or remove one without a migration.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any, Literal
+
+from pydantic import TypeAdapter
+
+from rolegraph._base.codec import decode, digest, encode
+from rolegraph.errors import JournalError
+from rolegraph.run import Failure, Request, Run, Status, Usage
+
+FORMAT = 1
+
+
+@dataclass
+class Origin:
+    """The nearest reads that a value rests on, by their calls' ids.
+
+    A step that is itself a read has the shape `one`, or `each` with an id for every item.
+    """
+
+    reads: list[str | None] = field(default_factory=list)
+    shape: Literal["one", "each"] | None = None
+    reread_in: int = -1  # The last lap in which a read behind it, however far, was made again.
+    parts: dict[str, Origin] = field(default_factory=dict)
+
+    def walk(self) -> Iterator[Origin]:
+        yield self
+        for part in self.parts.values():
+            yield from part.walk()
+
+
+def origin_of(paths: Iterable[tuple[str, ...]], origins: Mapping[str, Origin]) -> Origin:
+    """Give the origin of whatever is computed from `paths`."""
+    reads: dict[str | None, None] = {}
+    reread_in = -1
+    for name, *fields in paths:
+        origin = origins.get(name)
+        while origin and fields and fields[0] in origin.parts:
+            origin = origin.parts[fields.pop(0)]
+        for part in origin.walk() if origin else ():
+            reads.update(dict.fromkeys(part.reads))
+            reread_in = max(reread_in, part.reread_in)
+    return Origin([read for read in reads if read], reread_in=reread_in)
+
+
+@dataclass
+class Call:
+    """One call, from the moment that a step wants it, across all its attempts.
+
+    A round is the stretch between two edges that keep calls, such as `retry`.
+    """
+
+    id: str
+    tool: str
+    args: dict[str, Any]
+    signature: str  # A digest of the tool and the arguments.
+    effect: Literal["read", "write"] | None
+    lap: int
+    round: int  # The last round in which a step wanted it.
+    plan: str = ""  # Which plan wanted it then,
+    slot: str = ""  # and where in that plan.
+    step: str = ""
+    model: str | None = None  # The alias, where this is a question for a model.
+
+    attempts: int = 0
+    tries: int = 0  # Attempts in this round.
+    done: bool = False
+    value: Any = None
+    failure: list[Any] | None = None  # Its kind and message, and any data.
+    made_in: int | None = None  # The round in which this run last made it, or may have.
+
+    doubted: bool = False
+    touched: bool = False  # A write came after this read.
+    again: bool = False  # This read had a result in an earlier round, and is made afresh.
+
+    key: str | None = None
+    unsure: bool = False  # It may have happened.
+    approved: bool = False
+    asked: int = 0  # Requests for approval that were answered.
+    edited: str | None = None  # The signature after a person's edit.
+    undo: dict[str, Any] | None = None  # The order, and the tool and args or why there are none.
+    undone: bool = False
+    child: Frame | None = None  # Where the tool is a graph, which has not finished with it.
+
+    def request_id(self, run: str) -> str:
+        return digest(run, self.id, self.asked, self.attempts if self.unsure else None)[:12]
+
+
+@dataclass
+class PlanState:
+    """A planner's latest plan, and how far executors have got with it."""
+
+    steps: Any = None  # What a function or a model planned. A written plan is in the graph.
+    bindings: dict[str, Any] = field(default_factory=dict)
+    origin: Origin = field(default_factory=Origin)  # Of the plan itself; its parts, of `bindings`.
+    results: dict[str, Any] = field(default_factory=dict)
+    origins: dict[str, Origin] = field(default_factory=dict)
+    taken: int = 0
+    starts: dict[str, list[int]] = field(default_factory=dict)  # Executor -> its lap and start.
+
+    history: list[dict[str, Any]] | None = None  # A model's conversation, up to this plan.
+    call_ids: dict[str, str] = field(default_factory=dict)  # Of its native tool calls, by step.
+    data_limit: int = 0
+
+
+@dataclass
+class Frame:
+    id: str
+    at: str  # The node to visit next, or the one that is paused.
+    input: dict[str, Any]
+    seed: str  # What makes the ids of its calls its own.
+    format: int = FORMAT
+    files: dict[str, str] = field(default_factory=dict)  # Its graph's, where an app holds it.
+    state: dict[str, Any] | None = None  # None until the first visit.
+    values: dict[str, Any] = field(default_factory=dict)  # Of nodes and written steps.
+    origins: dict[str, Origin] = field(default_factory=dict)
+    results: dict[str, Any] = field(default_factory=dict)
+
+    plans: dict[str, PlanState] = field(default_factory=dict)
+    planner: str | None = None  # The latest.
+    planner_at: dict[str, str | None] = field(default_factory=dict)  # When each node last ran.
+    calls: dict[str, Call] = field(default_factory=dict)
+    rechecks: dict[str, int] = field(default_factory=dict)
+
+    early: list[str] = field(default_factory=list)  # Reads begun and counted, but not adopted.
+    retry_after: float = 0.0  # The longest wait that a server asked of the failed calls.
+
+    repairing: bool = False  # The last edge was one that mends a plan.
+    proposal: str = ""  # The latest plan as text, even if it was refused.
+    proposed: dict[str, list[str]] = field(default_factory=dict)  # By planner, since it began anew.
+    judge: str | None = None  # The last evaluator to run since the latest plan.
+
+    visit: int = 0  # The number of the latest.
+    began: float | None = 0.0  # By the top run's clock. None: it is a sub-agent yet to start.
+    finished: list[str] = field(default_factory=list)  # Sub-agents that ended in this visit.
+    overspent: bool = False  # Its own budget, and not a caller's, has run out.
+    lap: int = 0
+    round: int = 0
+    visits: dict[str, int] = field(default_factory=dict)
+    taken: dict[str, int] = field(default_factory=dict)  # How often each bounded edge was.
+    taking: int | None = None  # The edge that was chosen, while its `undo` is under way.
+    failures: list[Failure] = field(default_factory=list)
+    failing: bool = False  # The failures are on their way to a controller.
+    usage: Usage = field(default_factory=Usage)
+
+    pending: list[Request] = field(default_factory=list)
+    pauses: int = 0  # Those that have ended.
+    asking: str | None = None  # The input that the pending question fills.
+    mid_visit: bool = False
+    status: Status | None = None  # None until the run ends.
+    reason: str | None = None
+    output: Any = None
+
+    @classmethod
+    def new(cls, run: str, agent: str, first: str, input: dict[str, Any]) -> Frame:
+        return cls(run, first, input, digest(agent, run))
+
+    def family(self) -> Iterator[Frame]:
+        """Yield this frame, then those of its sub-agents."""
+        yield self
+        for call in self.calls.values():
+            yield from call.child.family() if call.child else ()
+
+    def names(self) -> dict[str, Any]:
+        """Give all that an expression may read."""
+        meta = {"id": self.id, "usage": dict(vars(self.usage)), "lap": self.lap}
+        return self.values | {
+            "input": self.input,
+            "state": self.state or {},
+            "failures": [dict(vars(failure)) for failure in self.failures],
+            "meta": meta | {"visits": dict(self.visits), "results": dict(self.results)},
+        }
+
+    def set(self, name: str, value: Any, origin: Origin) -> None:
+        self.values[name], self.origins[name] = value, origin
+
+    def unset(self, names: Iterable[str]) -> None:
+        for name in names:
+            self.values.pop(name, None)
+            self.origins.pop(name, None)
+
+    def requests(self) -> list[Request]:
+        """List what waits for a person: the pause's requests, then calls of unknown outcome."""
+        why = "it was started, and nobody knows whether it happened"
+        return self.pending + [
+            Request(c.request_id(frame.id), "unknown_outcome", c.tool, c.args, step=c.step, why=why)
+            for frame in self.family()
+            for c in frame.calls.values()
+            if c.unsure and not c.child
+        ]
+
+    def to_run(self) -> Run:
+        return Run(
+            self.id,
+            self.status or "waiting",
+            self.reason,
+            self.output,
+            self.results,
+            self.failures,
+            self.requests(),
+            self.usage,
+        )
+
+    def remains(self) -> Frame:
+        """Give what is worth storing of a run that ended. With an unknown outcome it may go on."""
+        if self.requests():
+            return self
+        return replace(self, values={}, origins={}, plans={}, calls={}, rechecks={})
+
+    def dumps(self) -> str:
+        return encode(self)
+
+    @staticmethod
+    def of(stored: str | dict[str, Any], restore: Callable[[Any], Any] | None = None) -> Frame:
+        """Read a frame from its text, or from that text decoded."""
+        try:
+            data = decode(stored) if isinstance(stored, str) else stored
+            if data["format"] > FORMAT:
+                raise JournalError("This run was stored by a newer Rolegraph. Upgrade to open it.")
+            return _adapter().validate_python(restore(data) if restore else data)
+        except (ValueError, TypeError, KeyError, ArithmeticError):
+            raise JournalError("The stored state of this run is damaged.") from None
+
+
+@cache
+def _adapter() -> TypeAdapter[Frame]:
+    return TypeAdapter(Frame)

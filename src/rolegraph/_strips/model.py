@@ -1,0 +1,144 @@
+"""The public face of action models."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from rolegraph._base.verdict import Verdict
+from rolegraph._graph.source import Source, locate, read_file, read_text
+from rolegraph._graph.source.files import display_name, read_characters
+from rolegraph._strips import downward, ordering, verifier, writing
+from rolegraph._strips.grounding import ground
+from rolegraph._strips.limits import Allowance, LimitReached
+from rolegraph._strips.pddl_reader import read_pddl
+from rolegraph._strips.search import Search
+from rolegraph._strips.strips import Action, Task, counted, plain
+from rolegraph._strips.yaml_reader import read_mapping
+from rolegraph.errors import Fault, GraphError, Problem, ToolFailure
+
+
+class ActionModel:
+    """Actions with preconditions and effects, a starting state and a goal.
+
+    Make one with `load`, `from_yaml` or `from_pddl`, which raise `GraphError` for bad input.
+    It never changes, so threads may share it.
+    """
+
+    def __init__(self, task: Task) -> None:
+        self._task = task
+
+    @classmethod
+    def from_pddl(cls, domain_text: str, problem_text: str) -> ActionModel:
+        return cls(read_pddl(domain_text, problem_text))
+
+    @classmethod
+    def from_yaml(cls, text: str) -> ActionModel:
+        return cls(read_mapping(read_text(text, "model", is_json=False)))
+
+    @classmethod
+    def load(
+        cls,
+        source: str | os.PathLike[str] | Mapping[str, Any],
+        problem: str | os.PathLike[str] | None = None,
+    ) -> ActionModel:
+        """Read a mapping, a YAML or JSON file, or a PDDL domain file with its `problem` file."""
+        if isinstance(source, Mapping):
+            if problem is not None:
+                raise TypeError("`problem` goes with a PDDL domain file, not with a mapping.")
+            return cls(read_mapping(Source("model", source)))
+        path = _located(source)
+        if problem is not None:
+            other = _located(problem)
+            names = display_name(path), display_name(other)
+            return cls(read_pddl(read_characters(path), read_characters(other), names))
+        if path.suffix.lower() == ".pddl":
+            message, hint = "PDDL comes as two files.", "Give the domain's, then the problem's."
+            raise GraphError([Problem(display_name(path), None, None, "no-file", message, hint)])
+        return cls(read_mapping(read_file(path)))
+
+    def verify(self, plan: str | Sequence[str]) -> Verdict:
+        """Judge a plan as `valid`, `malformed`, `inapplicable` or `goal_unmet`, with the reason."""
+        return verifier.verify(self._task, plan)[0]
+
+    def solve(
+        self,
+        *,
+        search: Literal["optimal", "greedy"] = "optimal",
+        planner: Literal["builtin", "downward"] = "builtin",
+        seconds: float = 30,
+        states: int = 1_000_000,
+    ) -> Verdict:
+        """Seek a plan. The label is `solved`, `unsolvable` (which is proved) or `limit`."""
+        if search not in ("optimal", "greedy"):
+            raise ValueError(f"`search` is 'optimal' or 'greedy', not {search!r}.")
+        if planner not in ("builtin", "downward"):
+            raise ValueError(f"`planner` is 'builtin' or 'downward', not {planner!r}.")
+        if not (0 < seconds < math.inf and states > 0):
+            raise ValueError("`seconds` and `states` must be more than 0, and `seconds` finite.")
+        allowance = Allowance(float(seconds), states)
+        steps, reason = None, "no sequence of actions reaches the goal"
+        try:
+            if planner == "downward":
+                steps = downward.solve(self._task, search == "optimal", allowance)
+            elif (grounded := ground(self._task, allowance)).impossible:
+                reason = f"nothing can bring about {', '.join(map(str, grounded.impossible))}"
+            else:
+                searcher = Search(grounded, allowance)
+                steps = searcher.optimal() if search == "optimal" else searcher.greedy()
+        except LimitReached as limit:
+            feedback = f"No plan was found, though there may be one: {limit}."
+            return self._outcome("limit", feedback, None, allowance)
+        if steps is None:
+            return self._outcome("unsolvable", f"There is no plan: {reason}.", None, allowance)
+        what = "A cheapest plan" if search == "optimal" else "A plan"
+        return self._outcome(
+            "solved", f"{what} has {counted(len(steps), 'step')}.", steps, allowance
+        )
+
+    def _outcome(
+        self, label: str, feedback: str, steps: list[Action] | None, allowance: Allowance
+    ) -> Verdict:
+        return Verdict(
+            ok=steps is not None,
+            label=label,
+            feedback=feedback,
+            plan=list(map(str, steps or [])),
+            cost=None if steps is None else plain(self._task.cost(*steps)),
+            expanded=allowance.expanded,
+        )
+
+    def relax(
+        self, plan: str | Sequence[str], *, tool: str | None = None
+    ) -> dict[str, dict[str, Any]]:
+        """Turn a valid plan into steps that wait only where they must, for a planner to return.
+
+        Each calls the tool of its action's name or, with `tool`, `tool(action=…, args=[…])`.
+        A plan that is not valid raises a `ToolFailure` of the kind `invalid`.
+        """
+        verdict, steps = verifier.verify(self._task, plan)
+        if not verdict.ok:
+            raise ToolFailure("invalid", verdict.feedback)
+        return ordering.relax(self._task, steps, tool)
+
+    def to_pddl(self) -> tuple[str, str]:
+        """Write the domain and the problem."""
+        return writing.domain_pddl(self._task), writing.problem_pddl(self._task)
+
+    def describe(self) -> str:
+        """Put the actions, the objects, the start and the goal in words, for a prompt."""
+        return writing.in_words(self._task)
+
+    def __repr__(self) -> str:
+        return f"<ActionModel {self._task.domain}: {counted(len(self._task.actions), 'action')}>"
+
+
+def _located(name: str | os.PathLike[str]) -> Path:
+    try:
+        return locate(name)
+    except Fault as fault:
+        problem = Problem(os.fspath(name), None, None, fault.code, fault.message, fault.hint)
+        raise GraphError([problem]) from None

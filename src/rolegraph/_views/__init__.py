@@ -1,0 +1,1 @@
+"""What people look at. Each view renders a `Graph` or a `RunHistory`."""

@@ -1,0 +1,90 @@
+"""One run as one HTML file, which needs no script and may load nothing."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import re
+from dataclasses import dataclass
+from decimal import Decimal
+
+from markupsafe import Markup
+
+from rolegraph._views.report.account import ANSWER_FLAGS, Account
+from rolegraph._views.report.conversations import exchanges_of
+from rolegraph._views.report.diagnosis import diagnose, setbacks, verdict_of
+from rolegraph._views.report.markup import duration, render, stylesheet
+from rolegraph._views.report.plans import proposals_of
+from rolegraph._views.report.run_diagram import Known, picture_of
+from rolegraph._views.report.timeline import Timeline
+from rolegraph._views.report.timing import timing_of
+
+_LANES = 48
+_MEASURES = {
+    "visits": "Visits of nodes",
+    "tool_calls": "Tool calls",
+    "writes": "Writes",
+    "model_calls": "Model calls",
+    "tokens": "Tokens",
+    "cost": "Cost",
+    "seconds": "Running time",
+}
+
+
+@dataclass(frozen=True)
+class _Measure:
+    name: str
+    used: str
+    bound: str
+    budget: str
+    share: float | None  # Of the lower of the two, in percent.
+
+
+def page_of(account: Account, known: Known, resume: str = "") -> str:
+    """Write the page. `resume` is the command that would go on with the run."""
+    account.name_the_last_visit(known.graph)
+    timing, css = timing_of(account), stylesheet("page.css")
+    picture = picture_of(account, known.graph)
+    styles = [css, *re.findall(r"<style[^>]*>(.*?)</style>", picture, re.DOTALL)]
+    hashes = [base64.b64encode(hashlib.sha256(s.encode()).digest()).decode() for s in styles]
+    return render(
+        "page.html",
+        account=account,
+        run=account.outcome,
+        known=known,
+        resume=resume,
+        answer_flags=ANSWER_FLAGS,
+        css=css,
+        hashes=hashes,
+        picture=Markup(picture),
+        diagnosis=diagnose(account),
+        setbacks=setbacks(account.path),
+        verdict_of=verdict_of,
+        timing=timing,
+        timeline=Timeline(account.calls, timing, _LANES),
+        proposals=proposals_of(account),
+        exchanges=exchanges_of(account),
+        measures=_measures(account, known),
+    )
+
+
+def _measures(account: Account, known: Known) -> list[_Measure]:
+    made = account.made
+    spent = vars(account.usage) | {"writes": sum(c.kind not in ("read", "model") for c in made)}
+    budget, found = known.graph.spec.budget if known.graph else None, []
+    for unit, name in _MEASURES.items():
+        used, limits = spent[unit], [getattr(by, unit, None) for by in (known.bounds, budget)]
+        least = min((limit for limit in limits if limit), default=None)
+        if used or least:
+            share = round(min(100 * float(used) / float(least), 100), 1) if least else None
+            amounts = [_amount(unit, number) for number in (used, *limits)]
+            found.append(_Measure(name, amounts[0], amounts[1], amounts[2], share))
+    return found
+
+
+def _amount(unit: str, number: float | Decimal | None) -> str:
+    if number is None:
+        return ""
+    if unit == "seconds":
+        return duration(float(number))
+    return f"{Decimal(number).normalize():,f}"

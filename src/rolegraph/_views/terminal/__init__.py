@@ -1,0 +1,1 @@
+"""Runs and plans in a terminal: live, or told afterwards."""

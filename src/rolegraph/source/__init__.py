@@ -1,6 +1,0 @@
-"""Read YAML, JSON or a dict into plain data that remembers where each part was written."""
-
-from rolegraph.source.files import locate, read_file, read_text
-from rolegraph.source.positions import Source, Trail
-
-__all__ = ["Source", "Trail", "locate", "read_file", "read_text"]
