@@ -13,12 +13,12 @@ from decimal import Decimal
 from pathlib import Path
 
 from rolegraph import GraphError, load, tool
+from rolegraph._base.diagnostics import Fault
 from rolegraph._base.expressions import EvaluationError, Expression
 from rolegraph._base.values import Unstorable, to_value
 from rolegraph._checks.model_plans import verify
 from rolegraph._engine.prompts.replies import Reader, without_thinking
 from rolegraph._graph.plans import split_statements
-from rolegraph.errors import Fault
 
 SLOWEST = 20  # Seconds of CPU for one input.
 

@@ -16,7 +16,7 @@ from rolegraph.errors import (
 from rolegraph.run import Failure, Request, Run
 
 if TYPE_CHECKING:
-    from rolegraph._base.expressions.public import expression
+    from rolegraph._base.expressions.expression import expression
     from rolegraph._base.verdict import Verdict
     from rolegraph._strips import ActionModel
     from rolegraph.agent import Agent, load
@@ -44,7 +44,7 @@ _LAZY = {
     "ActionModel": "_strips",
     "Agent": "agent",
     "load": "agent",
-    "expression": "_base.expressions.public",
+    "expression": "_base.expressions.expression",
     "Verdict": "_base.verdict",
 }
 

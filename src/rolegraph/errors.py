@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -83,31 +82,3 @@ class ToolFailure(RolegraphError):
 
     def __str__(self) -> str:
         return f"{self.kind}: {self.message}"
-
-
-class Fault(ValueError):
-    """A problem that does not know its place yet. Whoever holds the source adds that."""
-
-    def __init__(self, code: str, message: str, hint: str = "") -> None:
-        super().__init__(code, message, hint)
-        self.code, self.message, self.hint = code, message, hint
-
-    def __str__(self) -> str:
-        return f"{self.message} {self.hint}".strip()
-
-
-def suggest(word: str, choices: Iterable[str], plural: str) -> str:
-    """Word a hint for a name that was not found: the nearest choice, then the choices."""
-    names = sorted(set(choices))
-    if not names:
-        return f"There are no {plural}."
-    folded = {name.casefold(): name for name in names}
-    near = difflib.get_close_matches(word.casefold(), list(folded)[:2000], n=1)
-    guess = f"Did you mean '{folded[near[0]]}'? " if near else ""
-    more = f" and {len(names) - 20} more" if len(names) > 20 else ""
-    return f"{guess}The {plural} are: {', '.join(names[:20])}{more}."
-
-
-def describe(error: BaseException) -> str:
-    """Name an exception and give its text, if it has any."""
-    return f"{type(error).__name__}: {error}".removesuffix(": ")

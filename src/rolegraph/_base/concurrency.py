@@ -19,7 +19,7 @@ T = TypeVar("T")
 _IDLE_SECONDS = 30
 
 
-async def see_through(work: Awaitable[T], patience: float | None = None) -> T:
+async def shielded(work: Awaitable[T], patience: float | None = None) -> T:
     """Await `work`, and let it finish even if the caller is cancelled meanwhile.
 
     After a cancellation it has `patience` seconds more, and is then cancelled itself. Its result

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from rolegraph._checks.flow import check_flow
-from rolegraph._checks.likely_mistakes import check_slips, check_supplied
+from rolegraph._checks.likely_mistakes import check_likely_mistakes, check_supplied
 from rolegraph._checks.models import check_models
 from rolegraph._checks.names import check_names
 from rolegraph._checks.partial_graph import RELIABLE, without_faults
@@ -53,6 +53,6 @@ def _check(graph: Graph) -> None:
         check_names(member)
         check_models(member, graph)
         check_types(member)
-        check_slips(member)
+        check_likely_mistakes(member)
     graph.problems = [problem for member in graph.family() for problem in member.problems]
     check_supplied(graph)

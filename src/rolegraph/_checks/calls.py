@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from rolegraph._base.diagnostics import Fault, suggest
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.plans import Step, ToolCall
-from rolegraph.errors import Fault, suggest
 
 
 def step_faults(step: Step, graph: Graph) -> Iterator[tuple[str, Fault]]:

@@ -7,13 +7,14 @@ from collections.abc import Iterator
 
 import networkx as nx
 
+from rolegraph._base.diagnostics import Fault
 from rolegraph._base.expressions import EvaluationError
 from rolegraph._checks.routes import Routes, Stop
 from rolegraph._checks.sizes import largest
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.source import Trail
 from rolegraph._graph.spec import Edge, Evaluator, Planner
-from rolegraph.errors import Fault, Problem
+from rolegraph.errors import Problem
 
 
 def design_warnings(routes: Routes) -> Iterator[Problem]:

@@ -14,7 +14,7 @@ from rolegraph._graph.spec.nodes import Thinker
 
 
 @dataclass(frozen=True)
-class Site:
+class ExpressionSite:
     source: Source
     trail: Trail
     expression: Expression
@@ -24,37 +24,42 @@ class Site:
     step: Step | None = None
 
 
-def sites(graph: Graph) -> Iterator[Site]:
+def sites(graph: Graph) -> Iterator[ExpressionSite]:
     for site in _whole(graph):
         parts = [part for _, part, _ in site.expression.pieces if part]
         for part in parts if site.expression.pieces else [site.expression]:
-            yield Site(site.source, site.trail, part, site.node, site.own, site.edge, site.step)
+            yield ExpressionSite(
+                site.source, site.trail, part, site.node, site.own, site.edge, site.step
+            )
 
 
-def _whole(graph: Graph) -> Iterator[Site]:
+def _whole(graph: Graph) -> Iterator[ExpressionSite]:
     source = graph.source
     for name, node in graph.spec.nodes.items():
         trail = ("nodes", name)
         if isinstance(node, Executor) and node.take:
-            yield Site(source, (*trail, "take"), node.take, name)
+            yield ExpressionSite(source, (*trail, "take"), node.take, name)
         if isinstance(node, Thinker):
             yield from (
-                Site(source, (*trail, "with", k), v, name) for k, v in node.bindings.items()
+                ExpressionSite(source, (*trail, "with", k), v, name)
+                for k, v in node.bindings.items()
             )
             own = frozenset(node.bindings)
             for key in ("prompt", "messages", "native"):
                 if value := getattr(node, key, None):
-                    yield Site(source, (*trail, key), value, name, own)
+                    yield ExpressionSite(source, (*trail, key), value, name, own)
             for section in ("facts", "expect", "require"):
                 for key, value in (getattr(node, section, None) or {}).items():
-                    yield Site(source, (*trail, section, key), value, name, own | {name})
+                    yield ExpressionSite(source, (*trail, section, key), value, name, own | {name})
         for index, edge in enumerate(graph.spec.edges.get(name, ())):
             keyed = {(key,): getattr(edge, key) for key in ("when", "say", "output")}
             for keys, value in (
                 keyed | {("set", k): v for k, v in edge.assignments.items()}
             ).items():
                 if value:
-                    yield Site(source, ("edges", name, index, *keys), value, name, edge=index)
+                    yield ExpressionSite(
+                        source, ("edges", name, index, *keys), value, name, edge=index
+                    )
     for planner, plan in graph.written.items():
         node = graph.spec.nodes[planner]
         assert isinstance(node, Planner)
@@ -72,4 +77,6 @@ def _whole(graph: Graph) -> Iterator[Site]:
             parts += [("recheck", part) for part in step.recheck]
             parts += [("for_each", step.for_each.source)] if step.for_each else []
             for key, part in parts:
-                yield Site(plan.source, (*plan.trail, name, key), part, planner, own, step=step)
+                yield ExpressionSite(
+                    plan.source, (*plan.trail, name, key), part, planner, own, step=step
+                )

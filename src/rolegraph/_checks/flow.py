@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import networkx as nx
 
+from rolegraph._base.diagnostics import Fault, suggest
 from rolegraph._base.expressions import EvaluationError
 from rolegraph._checks.routes import Routes, Stop
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.source import Trail
 from rolegraph._graph.spec import Edge, Executor, GraphSpec
-from rolegraph.errors import Fault, suggest
 
 
 def check_flow(graph: Graph) -> None:

@@ -10,13 +10,13 @@ from typing import Any
 
 import networkx as nx
 
+from rolegraph._base.diagnostics import Fault, suggest
 from rolegraph._base.expressions import Expression, parse
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.plans import Step, identifier
 from rolegraph._graph.source import Source, Trail
 from rolegraph._graph.spec import Edge, Evaluator, Observer, Planner
 from rolegraph._graph.tools.declaration import MARK
-from rolegraph.errors import Fault, suggest
 
 KINDS = (
     *("any", "transient", "invalid", "doubt", "conflict", "rejected", "unknown_outcome"),
@@ -24,7 +24,7 @@ KINDS = (
 )
 
 
-def check_slips(graph: Graph) -> None:
+def check_likely_mistakes(graph: Graph) -> None:
     def note(source: Source, trail: Trail, faults: Iterator[tuple[Trail, Fault]]) -> None:
         for inner, fault in faults:
             is_error, place = fault.code == "verdict-as-condition", (*trail, *inner)

@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from rolegraph._base.diagnostics import Fault, suggest
 from rolegraph._base.expressions import EvaluationError, Expression
 from rolegraph._base.secrets import markers
 from rolegraph._base.values import Unstorable, to_value
@@ -17,7 +18,7 @@ from rolegraph._graph.plans import PlanError, Step, ToolCall, compile_plan
 from rolegraph._graph.spec.base import Name
 from rolegraph._graph.tools.registry import Tool
 from rolegraph._graph.tools.schemas import Shape
-from rolegraph.errors import Fault, ToolFailure, suggest
+from rolegraph.errors import ToolFailure
 
 _NAME = TypeAdapter(Name)
 _CONTAINERS = {"list", "dict"}

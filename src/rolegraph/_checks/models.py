@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from rolegraph._base.diagnostics import Fault, suggest
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.plans import identifier
 from rolegraph._graph.spec import Planner
 from rolegraph._graph.spec.nodes import OTHERS
 from rolegraph._graph.spec.servers import GraphTool
-from rolegraph.errors import Fault, suggest
 
 
 def check_models(graph: Graph, top: Graph) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 
 import networkx as nx
 
+from rolegraph._base.diagnostics import Fault, suggest
 from rolegraph._base.expressions import Expression, Path
 from rolegraph._checks.calls import step_faults
 from rolegraph._graph.graph import Graph, WrittenPlan
@@ -14,7 +15,6 @@ from rolegraph._graph.spec import Evaluator, Executor, Observer, Planner
 from rolegraph._graph.spec.base import RESERVED
 from rolegraph._graph.spec.nodes import Thinker
 from rolegraph._graph.tools.registry import Tool
-from rolegraph.errors import Fault, suggest
 
 _FIELDS = {
     "meta": ("id", "usage", "visits", "lap", "results"),

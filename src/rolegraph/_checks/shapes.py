@@ -5,10 +5,10 @@ from __future__ import annotations
 import ast
 from collections.abc import Mapping
 
+from rolegraph._base.diagnostics import Fault, suggest
 from rolegraph._base.expressions import parse
 from rolegraph._base.expressions.operations import TIME_FIELDS
 from rolegraph._graph.tools.schemas import Shape
-from rolegraph.errors import Fault, suggest
 
 _UNKNOWN = Shape()
 _BUILT = {ast.List: "array", ast.ListComp: "array", ast.Dict: "object", ast.JoinedStr: "string"}

@@ -5,9 +5,9 @@ from __future__ import annotations
 import ast
 import math
 
+from rolegraph._base.diagnostics import Fault
 from rolegraph._base.expressions import EvaluationError, Expression, parse
 from rolegraph._graph.spec import GraphSpec
-from rolegraph.errors import Fault
 
 
 def largest(expression: Expression, spec: GraphSpec) -> float:

@@ -5,12 +5,12 @@ from __future__ import annotations
 import contextlib
 from collections import Counter
 
+from rolegraph._base.diagnostics import Fault
 from rolegraph._checks.expression_sites import sites
 from rolegraph._checks.model_plans import value_faults
 from rolegraph._checks.shapes import shape_of
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.tools.schemas import Shape
-from rolegraph.errors import Fault
 
 
 def check_types(graph: Graph) -> None:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from rolegraph._base.diagnostics import Fault
 from rolegraph._base.expressions import Expression, parse
-from rolegraph._checks.expression_sites import Site, sites
+from rolegraph._checks.expression_sites import ExpressionSite, sites
 from rolegraph._checks.routes import Route, Routes, Stop
 from rolegraph._graph.spec import Executor
-from rolegraph.errors import Fault, Problem
+from rolegraph.errors import Problem
 
 
 def unset_warnings(routes: Routes) -> Iterator[Problem]:
@@ -47,7 +48,7 @@ def _tested(expression: Expression | None) -> set[str]:
     return {n.id for test in tests for n in ast.walk(test.args[0]) if isinstance(n, ast.Name)}
 
 
-def _known(site: Site, routes: Routes, certain: dict[Stop, set[str]]) -> set[str]:
+def _known(site: ExpressionSite, routes: Routes, certain: dict[Stop, set[str]]) -> set[str]:
     if site.step:
         runners = [
             Stop(name) for name, planners in routes.planners.items() if site.node in planners

@@ -8,15 +8,10 @@ import sys
 
 import typer
 
-from rolegraph._cli.commands import check as inspecting
-from rolegraph._cli.commands import draw as drawing
-from rolegraph._cli.commands import history as auditing
-from rolegraph._cli.commands import new as projects
-from rolegraph._cli.commands import run as running
-from rolegraph._cli.commands import test as scenarios
-from rolegraph._cli.commands import worker
+from rolegraph._base.diagnostics import describe
+from rolegraph._cli.commands import check, draw, history, new, run, test, worker
 from rolegraph._views.terminal.output import BAD_USAGE, FAILED, complain, print_json
-from rolegraph.errors import GraphError, InputError, RolegraphError, describe
+from rolegraph.errors import GraphError, InputError, RolegraphError
 
 app = typer.Typer(
     help="Run, check and audit agents that are written as graph files.",
@@ -28,21 +23,21 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    projects.new,
-    running.run,
-    running.resume,
-    running.cancel,
+    new.new,
+    run.run,
+    run.resume,
+    run.cancel,
     worker.worker,
-    inspecting.check,
-    inspecting.plan,
-    drawing.draw,
-    inspecting.schema,
-    auditing.runs,
-    auditing.show,
-    auditing.replay,
+    check.check,
+    check.plan,
+    draw.draw,
+    check.schema,
+    history.runs,
+    history.show,
+    history.replay,
 ):
     app.command()(command)
-app.command("test")(scenarios.run_scenarios)
+app.command("test")(test.run_scenarios)
 
 
 def main() -> None:

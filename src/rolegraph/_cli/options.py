@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from rolegraph.errors import Fault, GraphError, InputError, RunError
+from rolegraph._base.diagnostics import Fault
+from rolegraph.errors import GraphError, InputError, RunError
 
 if TYPE_CHECKING:
     from rolegraph._graph.graph import Graph

@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from rolegraph._base.diagnostics import suggest
 from rolegraph._graph.source import read_file
 from rolegraph._graph.source.files import library
-from rolegraph.errors import RunError, suggest
+from rolegraph.errors import RunError
 
 # A graph names `../nodes/x.py` or a graph beside it; a case study, `rolegraph:nodes/x.py`.
 _PREFIX = re.compile(r"(?:\.\./|rolegraph:)(?=(?:nodes|plans)/)|rolegraph:graphs/")

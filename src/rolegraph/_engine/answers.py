@@ -11,6 +11,7 @@ import getpass
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from rolegraph._base.diagnostics import Fault, suggest
 from rolegraph._base.secrets import Vault
 from rolegraph._base.values import Unstorable
 from rolegraph._engine.calls.identity import reopen, signature
@@ -19,8 +20,8 @@ from rolegraph._graph.graph import Graph
 from rolegraph._graph.inputs import accept_value
 from rolegraph._journal import Lease, Record
 from rolegraph._journal.claims import claim_key
-from rolegraph._state.frame import Call, Frame, Origin
-from rolegraph.errors import Fault, RunError, ToolFailure, suggest
+from rolegraph._state.frame import CallState, Frame, Origin
+from rolegraph.errors import RunError, ToolFailure
 from rolegraph.run import Request
 
 _TYPES = {
@@ -29,7 +30,7 @@ _TYPES = {
 }
 
 
-def _calls(top: Frame) -> dict[str, Call]:
+def _calls(top: Frame) -> dict[str, CallState]:
     """Give the unfinished calls of a run and its sub-agents, by the ids of their requests."""
     frames = top.family()
     return {c.request_id(f.id): c for f in frames for c in f.calls.values() if not c.done}
@@ -71,7 +72,7 @@ def check_answers(
 
 
 def _check_decision(
-    graph: Graph, request: Request, call: Call, answer: Any, vault: Vault
+    graph: Graph, request: Request, call: CallState, answer: Any, vault: Vault
 ) -> dict[str, Any]:
     answer = {"type": answer} if isinstance(answer, str) else answer
     types = _TYPES[request.kind]

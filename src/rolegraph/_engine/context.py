@@ -6,11 +6,11 @@ from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from rolegraph._engine.calls.priority_semaphore import Gate
+from rolegraph._engine.calls.priority_semaphore import PrioritySemaphore
 from rolegraph._engine.world import Attempt, Outcome, World
 from rolegraph._graph.graph import Graph
 from rolegraph._state.frame import Frame
-from rolegraph._state.place import Place
+from rolegraph._state.place import VisitId
 
 
 @dataclass(frozen=True)
@@ -22,12 +22,12 @@ class Context:
     caller: Caller | None = None
 
     @property
-    def place(self) -> Place:
+    def place(self) -> VisitId:
         if self.caller is None:
-            return Place(self.frame.visit)
+            return VisitId(self.frame.visit)
         above = self.caller.context.place
         scope = f"{above.scope}/{self.frame.id}@{self.frame.visit:06}"
-        return Place(above.visit, scope, f"{above.within}/{self.caller.step}".lstrip("/"))
+        return VisitId(above.visit, scope, f"{above.within}/{self.caller.step}".lstrip("/"))
 
     def upwards(self) -> Iterator[Context]:
         """Yield this context, then those of the agents that it works for."""
@@ -46,4 +46,4 @@ class Caller:
     context: Context
     step: str
     call: Callable[[Attempt], Awaitable[Outcome]]
-    tool_widths: dict[str, Gate] = field(default_factory=dict)
+    tool_widths: dict[str, PrioritySemaphore] = field(default_factory=dict)

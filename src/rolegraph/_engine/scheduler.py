@@ -17,7 +17,7 @@ import itertools
 from collections.abc import Callable, Coroutine, Iterable, Mapping
 from typing import Any, Generic, TypeVar
 
-from rolegraph._base.concurrency import see_through
+from rolegraph._base.concurrency import shielded
 
 K = TypeVar("K")
 
@@ -86,7 +86,7 @@ class _Schedule(Generic[K]):
             if self._tasks:
                 for task in self._tasks:
                     task.cancel()
-                await see_through(asyncio.gather(*self._tasks, return_exceptions=True))
+                await shielded(asyncio.gather(*self._tasks, return_exceptions=True))
 
     def _hire(self) -> None:
         """Have tasks on their way for the ready steps, at most doubling those that are at work."""

@@ -13,8 +13,8 @@ from rolegraph._graph.models import Models
 from rolegraph._graph.spec.models import Price
 from rolegraph._graph.tools.function import Function
 from rolegraph._graph.tools.registry import Tool
-from rolegraph._state.frame import Call
-from rolegraph._state.place import Place
+from rolegraph._state.frame import CallState
+from rolegraph._state.place import VisitId
 from rolegraph._state.records import Record
 
 DEFAULT_TIMEOUT = 300.0
@@ -57,10 +57,10 @@ class Prompt:
 class Attempt:
     """One try at one call. `(call.id, number)` names it, in every process and in a replay."""
 
-    call: Call
+    call: CallState
     number: int
     tool: Tool
-    place: Place
+    place: VisitId
     step: str
     item: int | None = None
     timeout: float = DEFAULT_TIMEOUT
@@ -93,16 +93,16 @@ class World(Protocol):
     def admit(self, thing: Any) -> Any:
         """Copy `thing` as a value with no secret in it, or raise `Unstorable`."""
 
-    def clock(self, place: Place) -> float:
+    def clock(self, place: VisitId) -> float:
         """Give the seconds that the run has been running, at the end of a visit's work."""
 
     async def back_off(self, seconds: float, at_least: float = 0.0) -> None:
         """Wait for about `seconds`, with jitter, and not past the run's budget."""
 
-    def record(self, kind: str, place: Place, body: dict[str, Any]) -> None:
+    def record(self, kind: str, place: VisitId, body: dict[str, Any]) -> None:
         """Note a fact. It is stored before the next write starts, or when the visit ends."""
 
-    async def earlier(self, place: Place) -> list[Record]:
+    async def earlier(self, place: VisitId) -> list[Record]:
         """Give the records of this visit's calls, if it has been made before."""
 
     async def look_up(self, attempt: Attempt) -> Outcome | None:
@@ -118,15 +118,15 @@ class World(Protocol):
         """Make the attempt, unless its outcome is known. A write outlasts a cancellation."""
 
     def read_early(
-        self, tool: Tool, args: dict[str, Any], signature: str, step: str, place: Place
+        self, tool: Tool, args: dict[str, Any], signature: str, step: str, place: VisitId
     ) -> asyncio.Future[tuple[Outcome, float, float]]:
         """Start a read for a `Listener`, unless it has been. It gives its outcome and times."""
 
-    async def free(self, call: Call) -> None:
+    async def free(self, call: CallState) -> None:
         """Give up the key of a write that has been undone."""
 
     async def apply(
-        self, function: Function, args: dict[str, Any], timeout: float, node: str, place: Place
+        self, function: Function, args: dict[str, Any], timeout: float, node: str, place: VisitId
     ) -> Outcome:
         """Call the function that a node uses."""
 

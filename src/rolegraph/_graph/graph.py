@@ -13,6 +13,7 @@ from typing import Any
 
 import networkx as nx
 
+from rolegraph._base.diagnostics import Fault
 from rolegraph._graph.models import Models
 from rolegraph._graph.plans import Effect, Plan, Step, identifier
 from rolegraph._graph.source import Source, Trail
@@ -22,7 +23,7 @@ from rolegraph._graph.spec.models import PromptTool
 from rolegraph._graph.spec.nodes import OTHERS, Thinker
 from rolegraph._graph.tools.function import Function
 from rolegraph._graph.tools.registry import Tool
-from rolegraph.errors import Fault, GraphError, Problem
+from rolegraph.errors import GraphError, Problem
 
 
 @dataclass(frozen=True)

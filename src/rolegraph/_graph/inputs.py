@@ -7,12 +7,13 @@ from typing import Any
 
 from pydantic import BaseModel, Secret, SecretStr
 
+from rolegraph._base.diagnostics import Fault, suggest
 from rolegraph._base.secrets import Vault, markers
 from rolegraph._base.values import Unstorable, type_name
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.source import Source
 from rolegraph._graph.spec import Input
-from rolegraph.errors import Fault, InputError, RunError, suggest
+from rolegraph.errors import InputError, RunError
 
 
 def accept_input(graph: Graph, given: Any, vault: Vault) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from typing import Any, TypeAlias, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from rolegraph._base.codec import digest
+from rolegraph._base.diagnostics import Fault, suggest
 from rolegraph._base.values import Unstorable, to_value
 from rolegraph._graph.graph import Graph, WrittenPlan
 from rolegraph._graph.models import Models
@@ -26,7 +27,7 @@ from rolegraph._graph.tools.function import Function
 from rolegraph._graph.tools.imports import import_reference
 from rolegraph._graph.tools.mcp import server_functions
 from rolegraph._graph.tools.registry import Supplied, Tool, Tools, tools_at
-from rolegraph.errors import Fault, GraphError, suggest
+from rolegraph.errors import GraphError
 
 GraphSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 

@@ -9,10 +9,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from rolegraph._base.diagnostics import Fault, describe, suggest
 from rolegraph._base.secrets import mask_urls
 from rolegraph._base.values import to_value
 from rolegraph._graph.spec.models import ModelSpec
-from rolegraph.errors import Fault, describe, suggest
 
 DEFAULT = "default"
 

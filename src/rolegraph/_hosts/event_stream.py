@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
 
-from rolegraph._base.concurrency import block_on, see_through
+from rolegraph._base.concurrency import block_on, shielded
 from rolegraph.events import Event, RunFinished
 from rolegraph.run import Run
 
@@ -22,7 +22,7 @@ async def events_of(
         yield RunFinished(running.result())
     finally:
         running.cancel()
-        await see_through(asyncio.gather(running, return_exceptions=True))
+        await shielded(asyncio.gather(running, return_exceptions=True))
 
 
 def blocking(events: AsyncGenerator[Event]) -> Iterator[Event]:

@@ -15,7 +15,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.store.base import BaseStore
 
 from rolegraph._base.codec import digest
-from rolegraph._base.concurrency import in_thread, see_through
+from rolegraph._base.concurrency import in_thread, shielded
 from rolegraph._base.secrets import Vault
 from rolegraph._engine.answers import apply_settlements, check_answers, store_answers
 from rolegraph._graph.graph import Graph
@@ -28,7 +28,7 @@ from rolegraph._journal import Journal, Lease, Record
 from rolegraph._journal.journal import ENDED
 from rolegraph._journal.store import Saver, Store, thread_of
 from rolegraph._runtime.live import LiveWorld
-from rolegraph._runtime.resources import Surroundings
+from rolegraph._runtime.resources import RunResources
 from rolegraph._state.frame import Frame
 from rolegraph.errors import JournalError, RunError
 from rolegraph.events import Event
@@ -172,7 +172,7 @@ class Runner:
     async def _drive(
         self, lease: Lease, frame: Frame, vault: Vault, options: Options, *, is_new: bool
     ) -> Run:
-        around = Surroundings.of(frame.id, self.graph.name, self.store, options.emit)
+        around = RunResources.of(frame.id, self.graph.name, self.store, options.emit)
         session = LiveSession(
             self.graph,
             frame,
@@ -200,7 +200,7 @@ class Runner:
         finally:
             await around.close(frame.status or ("waiting" if frame.pending else None), frame.reason)
             watcher.cancel()
-            await see_through(asyncio.gather(watcher, return_exceptions=True))
+            await shielded(asyncio.gather(watcher, return_exceptions=True))
             self.keep_vault(frame, vault)
         return frame.to_run()
 

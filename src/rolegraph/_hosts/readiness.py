@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from rolegraph._base.diagnostics import Fault
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.plans import identifier
 from rolegraph._graph.spec.nodes import OTHERS
 from rolegraph._state.frame import Frame
-from rolegraph.errors import Fault, GraphError, RunError
+from rolegraph.errors import GraphError, RunError
 
 
 def require_tools(top: Graph) -> None:

@@ -18,7 +18,7 @@ from rolegraph._hosts.langgraph.driver import Driver, drive_subagent
 from rolegraph._hosts.readiness import require_tools
 from rolegraph._hosts.session import Session
 from rolegraph._journal import Journal, Record
-from rolegraph._runtime.replay import PastWorld, Unrecorded
+from rolegraph._runtime.replay import ReplayWorld, Unrecorded
 from rolegraph._state.frame import Frame
 
 
@@ -56,7 +56,7 @@ class Replayer:
         info = await journal.db.do(journal.find, run)
         records = await journal.db.do(journal.read, run)
         frame = Frame.new(run, info.agent, self._graph.spec.first, self._input(run, start["input"]))
-        world = PastWorld(run, records)
+        world = ReplayWorld(run, records)
         missing = None
         try:
             await self._play(Session(Context(self._graph, frame, world, drive_subagent)))
@@ -129,7 +129,7 @@ def _turns(records: list[Record]) -> Iterator[_Turn]:
             yield edges[visit]
 
 
-def _leftover(records: list[Record], world: PastWorld, frame: Frame) -> Difference | None:
+def _leftover(records: list[Record], world: ReplayWorld, frame: Frame) -> Difference | None:
     """With every decision the same, look for a write that is no longer made, or another ending."""
     nodes = {
         record.visit: record.body["node"]

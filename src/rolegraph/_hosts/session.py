@@ -7,16 +7,16 @@ import contextlib
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from rolegraph._base.concurrency import see_through
+from rolegraph._base.concurrency import shielded
 from rolegraph._base.secrets import Vault
 from rolegraph._engine.answers import apply_answers
 from rolegraph._engine.context import Context
-from rolegraph._engine.roles.endings import end_as_cancelled
+from rolegraph._engine.roles.edges import end_as_cancelled
 from rolegraph._engine.roles.visit import visit
 from rolegraph._graph.graph import Graph
 from rolegraph._journal import Cancelled, Lease, Record
 from rolegraph._runtime.live import LiveWorld
-from rolegraph._runtime.resources import Surroundings
+from rolegraph._runtime.resources import RunResources
 from rolegraph._state.frame import Frame
 from rolegraph.errors import JournalError
 
@@ -57,7 +57,7 @@ class LiveSession(Session):
         frame: Frame,
         lease: Lease,
         vault: Vault,
-        around: Surroundings,
+        around: RunResources,
         drive: Callable[[Context], Awaitable[None]],
         *,
         is_new: bool,
@@ -90,7 +90,7 @@ class LiveSession(Session):
         except BaseException:
             await self._early.drop()
             with contextlib.suppress(JournalError):  # Finished reads need not be made again.
-                await see_through(self.lease.flush())
+                await shielded(self.lease.flush())
             raise
         finally:
             self._scope = None

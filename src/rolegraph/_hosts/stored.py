@@ -12,9 +12,9 @@ from rolegraph._hosts.history import requests_of, usage_of
 from rolegraph._hosts.session import record_end
 from rolegraph._journal import Journal, Record
 from rolegraph._journal import frames as shelf
-from rolegraph._journal.journal import ENDED, Owned
+from rolegraph._journal.journal import ENDED, RunBusy
 from rolegraph._journal.store import FRAME, thread_of
-from rolegraph._state.frame import Call, Frame
+from rolegraph._state.frame import CallState, Frame
 from rolegraph.errors import RunError
 from rolegraph.run import Run, Usage
 
@@ -88,7 +88,7 @@ async def cancel(journal: Journal, run: str) -> Run:
                     await record_end(lease, frame)
                     await db.do(drop_checkpoints, journal, run)
                 return frame.to_run()
-        except Owned:
+        except RunBusy:
             if time.monotonic() > deadline:
                 raise RunError(f"Run {run} was asked to cancel, and is still writing.") from None
             await asyncio.sleep(0.05)
@@ -103,7 +103,9 @@ def mark_cancelled(journal: Journal, frame: Frame) -> None:
     for id, record in last.items():
         body = record.body
         if record.visit >= frame.visit and (record.kind == "intent" or body.get("unsure")):
-            fresh = Call(id, body["tool"], body["args"], "", body["effect"], frame.lap, frame.round)
+            fresh = CallState(
+                id, body["tool"], body["args"], "", body["effect"], frame.lap, frame.round
+            )
             holder = next((f for f in frame.family() if id in f.calls), frame)
             call = holder.calls.setdefault(id, fresh)
             if call.attempts < body["attempt"]:

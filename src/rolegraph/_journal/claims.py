@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from rolegraph._base.codec import decode, digest, encode
 from rolegraph._journal.database import Database
-from rolegraph._state.frame import Call
+from rolegraph._state.frame import CallState
 from rolegraph.errors import RunError
 
 
@@ -35,7 +35,7 @@ class Claim:
     unsure: bool = False  # It is open, but an earlier attempt may have happened.
 
 
-def claim_key(call: Call) -> str:
+def claim_key(call: CallState) -> str:
     return f"call:{call.id}" if call.key is None else f"key:{digest(call.key)}"
 
 

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from rolegraph._base.concurrency import cancellations, see_through, stop_if_cancelled
+from rolegraph._base.concurrency import cancellations, shielded, stop_if_cancelled
 from rolegraph._state.frame import FORMAT
 from rolegraph.errors import JournalError
 
@@ -73,7 +73,7 @@ class Database(ABC):
             return self.now(work, *args)
         before = cancellations()
         loop = asyncio.get_running_loop()
-        result = await see_through(loop.run_in_executor(self._thread, self.now, work, *args))
+        result = await shielded(loop.run_in_executor(self._thread, self.now, work, *args))
         stop_if_cancelled(before)
         return result
 

@@ -15,15 +15,16 @@ from pathlib import Path
 from typing import Any
 
 from rolegraph._base.codec import decode
-from rolegraph._base.concurrency import in_thread, see_through
-from rolegraph._journal import large_results as references
+from rolegraph._base.concurrency import in_thread, shielded
+from rolegraph._base.diagnostics import suggest
+from rolegraph._journal import large_results
 from rolegraph._journal.cancellations import Cancellations
 from rolegraph._journal.database import Database
 from rolegraph._journal.durations import Durations
 from rolegraph._journal.lease import Lease
 from rolegraph._journal.sqlite import Sqlite
 from rolegraph._state.records import Record
-from rolegraph.errors import JournalError, RunError, suggest
+from rolegraph.errors import JournalError, RunError
 
 ENDED = ("done", "escalated", "cancelled")
 
@@ -79,7 +80,7 @@ class Journal:
                 if await self.db.do(lease.try_take):
                     break
                 if wait is None:
-                    raise Owned(
+                    raise RunBusy(
                         f"Run {run} is going on now, in this process or another. "
                         "Wait for it to pause or end, or cancel it."
                     )
@@ -87,7 +88,7 @@ class Journal:
             yield lease
         finally:
             if self.db.durable:
-                await see_through(in_thread(lease.release))
+                await shielded(in_thread(lease.release))
             else:
                 lease.release()
 
@@ -110,7 +111,7 @@ class Journal:
         """Fill in the results that a stored frame leaves to the records of their calls."""
         try:
             if frame.get("recorded"):
-                references.restore(frame, (record.body for record in self.read(run, "call")))
+                large_results.restore(frame, (record.body for record in self.read(run, "call")))
         except (LookupError, TypeError, ValueError, AttributeError):
             raise self._damaged(run) from None
         return frame
@@ -185,5 +186,5 @@ class Journal:
         return bool(self.db.query("SELECT 1 FROM rolegraph_claims WHERE key = ?", f"run:{run}"))
 
 
-class Owned(RunError):
+class RunBusy(RunError):
     """A live process owns the run."""

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rolegraph._journal import file_locks as locks
+from rolegraph._journal import file_locks
 from rolegraph._journal.database import SCHEMA, Database, lock_number
 from rolegraph.errors import JournalError
 
@@ -157,7 +157,7 @@ class Sqlite(Database):
 
     def try_lock(self, run: str) -> bool:
         file = self._lock_file()
-        if run in self._held or (file and not locks.try_lock(file, lock_number(run))):
+        if run in self._held or (file and not file_locks.try_lock(file, lock_number(run))):
             return False
         self._held.add(run)
         return True
@@ -165,7 +165,7 @@ class Sqlite(Database):
     def unlock(self, run: str) -> None:
         self._held.remove(run)
         if file := self._lock_file():
-            locks.unlock(file, lock_number(run))
+            file_locks.unlock(file, lock_number(run))
 
     def saver(self) -> BaseCheckpointSaver[Any]:
         if self._saver is None:

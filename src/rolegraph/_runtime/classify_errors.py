@@ -12,8 +12,9 @@ from collections.abc import Iterator
 
 from pydantic import ValidationError
 
+from rolegraph._base.diagnostics import describe
 from rolegraph._engine.world import Outcome
-from rolegraph.errors import ToolFailure, describe
+from rolegraph.errors import ToolFailure
 
 MAX_MESSAGE = 4000
 

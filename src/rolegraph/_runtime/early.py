@@ -9,7 +9,7 @@ import asyncio
 from collections.abc import Coroutine
 from typing import Any
 
-from rolegraph._base.concurrency import see_through
+from rolegraph._base.concurrency import shielded
 from rolegraph._engine.world import Outcome
 
 
@@ -28,4 +28,4 @@ class EarlyReads:
         if tasks:
             for task in tasks:
                 task.cancel()
-            await see_through(asyncio.gather(*tasks, return_exceptions=True))
+            await shielded(asyncio.gather(*tasks, return_exceptions=True))

@@ -8,7 +8,7 @@ from collections.abc import Callable, Coroutine
 from dataclasses import replace
 from typing import Any
 
-from rolegraph._base.concurrency import see_through
+from rolegraph._base.concurrency import shielded
 from rolegraph._engine.world import Outcome
 
 
@@ -36,4 +36,4 @@ async def hedged(
         return replace(outcome, hedged=len(tries) > 1)
     finally:
         if unfinished := [task for task in tries if task.cancel()]:
-            await see_through(asyncio.gather(*unfinished, return_exceptions=True))
+            await shielded(asyncio.gather(*unfinished, return_exceptions=True))

@@ -10,12 +10,12 @@ from typing import Any
 
 from rolegraph._base.codec import encode
 from rolegraph._base.concurrency import Eager, cancellations, in_thread
+from rolegraph._base.diagnostics import describe
 from rolegraph._base.secrets import LostSecret, Vault
 from rolegraph._base.values import Unstorable
 from rolegraph._engine.world import Outcome
 from rolegraph._graph.tools.function import Function
 from rolegraph._runtime.classify_errors import MAX_MESSAGE, outcome_of, timed_out
-from rolegraph.errors import describe
 
 MAX_RESULT = 64 * 2**20
 

@@ -17,16 +17,16 @@ from rolegraph._graph.tools.function import Function
 from rolegraph._graph.tools.registry import Tool
 from rolegraph._journal import Lease, Record
 from rolegraph._journal.claims import claim_key
-from rolegraph._runtime import rate_limits as rates
+from rolegraph._runtime import rate_limits
 from rolegraph._runtime.chat_models import ask_model
 from rolegraph._runtime.hedging import hedged
 from rolegraph._runtime.invoker import Invoker
 from rolegraph._runtime.recorded_calls import Recorded, call_record, describe_outcome, read_outcome
-from rolegraph._runtime.resources import Surroundings
+from rolegraph._runtime.resources import RunResources
 from rolegraph._runtime.secret_recovery import Secrets
 from rolegraph._runtime.writes import Writes
-from rolegraph._state.frame import Call
-from rolegraph._state.place import Place
+from rolegraph._state.frame import CallState
+from rolegraph._state.place import VisitId
 
 
 def _of_a_read(outcome: Outcome) -> Outcome:
@@ -39,7 +39,7 @@ class LiveWorld:
         lease: Lease,
         vault: Vault,
         graph: Graph,
-        around: Surroundings,
+        around: RunResources,
         *,
         spent: float,
         is_new: bool,
@@ -70,7 +70,7 @@ class LiveWorld:
     def _time_left(self) -> float:
         return self._budget - self._now()
 
-    def clock(self, place: Place) -> float:
+    def clock(self, place: VisitId) -> float:
         before = self._recorded.body("node", place) if place.scope else None
         return float(before["seconds"]) if before else self._now()
 
@@ -78,11 +78,11 @@ class LiveWorld:
         wait = max(seconds * random.uniform(0.75, 1.25), min(at_least, DEFAULT_TIMEOUT))
         await asyncio.sleep(min(wait, self._time_left()))
 
-    def record(self, kind: str, place: Place, body: dict[str, Any]) -> None:
+    def record(self, kind: str, place: VisitId, body: dict[str, Any]) -> None:
         self._lease.note(place.record(kind, body))
         self._around.watch.recorded(kind, place, body)
 
-    async def earlier(self, place: Place) -> list[Record]:
+    async def earlier(self, place: VisitId) -> list[Record]:
         if not place.scope and not self._is_new:
             self._recorded = Recorded(await self._lease.records(place.visit))
         return self._recorded.calls_at(place)
@@ -91,7 +91,7 @@ class LiveWorld:
         return await self._lease.answers(ids)
 
     async def apply(
-        self, function: Function, args: dict[str, Any], timeout: float, node: str, place: Place
+        self, function: Function, args: dict[str, Any], timeout: float, node: str, place: VisitId
     ) -> Outcome:
         # A sub-agent has no checkpoints, so after a crash it too must retrace its steps exactly.
         retraces = self._retraces or bool(place.scope)
@@ -105,7 +105,7 @@ class LiveWorld:
             self.record("function", place, {"node": node} | describe_outcome(outcome))
         return outcome
 
-    async def free(self, call: Call) -> None:
+    async def free(self, call: CallState) -> None:
         await self._lease.free(claim_key(call), call.id)
 
     async def look_up(self, attempt: Attempt) -> Outcome | None:
@@ -118,7 +118,7 @@ class LiveWorld:
 
     async def pace(self, attempt: Attempt) -> None:
         is_made = attempt.early or self._recorded.outcome(attempt)
-        if not is_made and not await rates.wait_turn(attempt.tool, self._time_left()):
+        if not is_made and not await rate_limits.wait_turn(attempt.tool, self._time_left()):
             self._is_late.add(attempt.call.id)
 
     async def call(self, attempt: Attempt) -> Outcome:
@@ -156,16 +156,16 @@ class LiveWorld:
             return await hedged(
                 lambda late: self._invoker.invoke(tool.function, args, key, timeout, left - late),
                 after,
-                lambda: rates.take_now(tool) and spare(),
+                lambda: rate_limits.take_now(tool) and spare(),
             )
         return await self._invoker.invoke(tool.function, args, key, timeout, left)
 
     def read_early(
-        self, tool: Tool, args: dict[str, Any], signature: str, step: str, place: Place
+        self, tool: Tool, args: dict[str, Any], signature: str, step: str, place: VisitId
     ) -> asyncio.Future[tuple[Outcome, float, float]]:
         async def read() -> tuple[Outcome, float, float]:
             id = digest(self._lease.run, place.visit, signature)
-            call, started = Call(id, tool.name, args, signature, "read", 0, 0), self._now()
+            call, started = CallState(id, tool.name, args, signature, "read", 0, 0), self._now()
             timeout = tool.policy.timeout or DEFAULT_TIMEOUT
             attempt = Attempt(call, 1, tool, place, step, timeout=timeout)
             outcome = _of_a_read(await self.invoke(attempt, id, self._time_left()))

@@ -8,7 +8,7 @@ from dataclasses import fields
 from typing import Any
 
 from rolegraph._engine.world import Attempt, Outcome
-from rolegraph._state.place import Place
+from rolegraph._state.place import VisitId
 from rolegraph._state.records import Record
 
 _DEFAULTS = {field.name: field.default for field in fields(Outcome)}
@@ -74,7 +74,7 @@ class Recorded:
         self._attempts: dict[tuple[str, int], Record] = {}
         self._latest: dict[tuple[str, int, str], Record] = {}
         for record in records:
-            place = Place.of(record)
+            place = VisitId.of(record)
             self._latest[record.kind, place.visit, place.scope] = record
             if record.kind in ("intent", "call", "kept"):
                 parts = place.scope.split("/")
@@ -85,11 +85,11 @@ class Recorded:
             if record.kind in ("intent", "call"):
                 self._attempts[record.body["call"], record.body["attempt"]] = record
 
-    def calls_at(self, place: Place) -> list[Record]:
+    def calls_at(self, place: VisitId) -> list[Record]:
         """Give the records of a visit's calls, with those of the sub-agents inside it."""
         return self._calls.get((place.visit, place.scope), [])
 
-    def body(self, kind: str, place: Place) -> dict[str, Any] | None:
+    def body(self, kind: str, place: VisitId) -> dict[str, Any] | None:
         record = self._latest.get((kind, place.visit, place.scope))
         return record.body if record else None
 

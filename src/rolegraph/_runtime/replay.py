@@ -13,8 +13,8 @@ from rolegraph._graph.tools.function import Function
 from rolegraph._graph.tools.registry import Tool
 from rolegraph._runtime.invoker import Invoker
 from rolegraph._runtime.recorded_calls import Recorded, read_outcome
-from rolegraph._state.frame import Call
-from rolegraph._state.place import Place
+from rolegraph._state.frame import CallState
+from rolegraph._state.place import VisitId
 from rolegraph._state.records import Record
 
 
@@ -22,11 +22,11 @@ class Unrecorded(Exception):
     """The replay wants what the recorded run never did. The argument says what."""
 
 
-def _agent(place: Place) -> str:
+def _agent(place: VisitId) -> str:
     return place.scope.rpartition("/")[2].partition("@")[0]
 
 
-class PastWorld:
+class ReplayWorld:
     def __init__(self, run: str, records: list[Record]) -> None:
         self.noted: list[Record] = []
         self.used: set[tuple[str, int]] = set()
@@ -35,13 +35,13 @@ class PastWorld:
         self._answers = {r.body["id"]: r.body for r in records if r.kind == "answer"}
         self._times = [(r.visit, r.body["seconds"]) for r in records if r.kind == "node"]
         self._functions: defaultdict[tuple[str, str], deque[Outcome]] = defaultdict(deque)
-        for place, body in {Place.of(r): r.body for r in records if r.kind == "function"}.items():
+        for place, body in {VisitId.of(r): r.body for r in records if r.kind == "function"}.items():
             self._functions[_agent(place), body["node"]].append(read_outcome(body))
 
     def admit(self, thing: Any) -> Any:
         return self._vault.admit(thing)
 
-    def clock(self, place: Place) -> float:
+    def clock(self, place: VisitId) -> float:
         if body := self._recorded.body("node", place):
             return float(body["seconds"])
         return float(max((at for visit, at in self._times if visit <= place.visit), default=0.0))
@@ -49,10 +49,10 @@ class PastWorld:
     async def back_off(self, seconds: float, at_least: float = 0.0) -> None:
         return
 
-    def record(self, kind: str, place: Place, body: dict[str, Any]) -> None:
+    def record(self, kind: str, place: VisitId, body: dict[str, Any]) -> None:
         self.noted.append(place.record(kind, body))
 
-    async def earlier(self, place: Place) -> list[Record]:
+    async def earlier(self, place: VisitId) -> list[Record]:
         return self._recorded.calls_at(place)
 
     async def look_up(self, attempt: Attempt) -> Outcome | None:
@@ -74,15 +74,15 @@ class PastWorld:
         return outcome
 
     def read_early(
-        self, tool: Tool, args: dict[str, Any], signature: str, step: str, place: Place
+        self, tool: Tool, args: dict[str, Any], signature: str, step: str, place: VisitId
     ) -> asyncio.Future[tuple[Outcome, float, float]]:
         raise AssertionError("a recorded reply is not streamed, so nothing listens to it")
 
-    async def free(self, call: Call) -> None:
+    async def free(self, call: CallState) -> None:
         return
 
     async def apply(
-        self, function: Function, args: dict[str, Any], timeout: float, node: str, place: Place
+        self, function: Function, args: dict[str, Any], timeout: float, node: str, place: VisitId
     ) -> Outcome:
         """Call a rule again, since it may have changed, unless it needs what is not here."""
         if not function.injected and not markers(args):

@@ -17,7 +17,7 @@ from rolegraph.events import Event
 
 
 @dataclass
-class Surroundings:
+class RunResources:
     store: BaseStore
     watch: Watch
     early: EarlyReads = field(default_factory=EarlyReads)
@@ -26,7 +26,7 @@ class Surroundings:
     @classmethod
     def of(
         cls, run: str, agent: str, store: BaseStore, emit: Callable[[Event], None] | None
-    ) -> Surroundings:
+    ) -> RunResources:
         return cls(store, Watch(run, agent, emit))
 
     def supply(self, what: str) -> Any:

@@ -11,7 +11,7 @@ from rolegraph._engine.world import DEFAULT_TIMEOUT
 from rolegraph._graph.graph import Graph
 from rolegraph._journal import Lease
 from rolegraph._runtime.invoker import Invoker
-from rolegraph._state.place import Place
+from rolegraph._state.place import VisitId
 
 
 @dataclass(frozen=True)
@@ -48,5 +48,5 @@ class Secrets:
                 )
                 self.invoker.vault.renew(body["value"], fresh.value)
                 facts = {"tool": tool.name, "step": body["step"]}
-                self.lease.note(Place.of(record).record("secret", facts))
+                self.lease.note(VisitId.of(record).record("secret", facts))
                 return

@@ -21,7 +21,7 @@ from langchain_core.runnables.config import (
 from rolegraph import events
 from rolegraph._base.values import to_value
 from rolegraph._engine.world import Attempt, Outcome
-from rolegraph._state.place import Place
+from rolegraph._state.place import VisitId
 from rolegraph.errors import ToolFailure
 
 Make = Callable[[], Awaitable[Outcome]]
@@ -53,7 +53,7 @@ class Watch:
             self._span.end()
             self._span = None
 
-    def recorded(self, kind: str, place: Place, body: dict[str, Any]) -> None:
+    def recorded(self, kind: str, place: VisitId, body: dict[str, Any]) -> None:
         if self.emit and kind == "node":
             facts = body["node"], body["role"], to_value(body["value"]), list(body["failures"])
             self.emit(events.NodeFinished(self._run, place.within, *facts))

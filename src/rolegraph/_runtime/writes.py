@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
 from rolegraph._base.codec import digest
-from rolegraph._base.concurrency import see_through, stop_if_cancelled
+from rolegraph._base.concurrency import shielded, stop_if_cancelled
 from rolegraph._engine.world import OUT_OF_TIME, Attempt, Outcome
 from rolegraph._journal import Lease
 from rolegraph._journal.claims import Claim, Intent, claim_key
@@ -37,9 +37,7 @@ class Writes:
     async def make(self, attempt: Attempt, *, was_begun: bool) -> Outcome:
         patience = None if attempt.call.effect == "write" else GRACE
         began = self.clock()
-        while not (
-            outcome := await see_through(self._claim_and_make(attempt, was_begun), patience)
-        ):
+        while not (outcome := await shielded(self._claim_and_make(attempt, was_begun), patience)):
             if self.time_left() <= 0 or self.clock() - began > attempt.timeout:
                 message = f"another call still holds the key '{attempt.call.key}'"
                 outcome = Outcome(kind="transient", message=message, made=False)
@@ -82,7 +80,7 @@ class Writes:
         record = call_record(attempt, outcome, started, self.clock())
         done = outcome.happened or not outcome.kind
         state = "done" if done else "unknown" if outcome.unsure else "free"
-        await see_through(self.lease.finish(intent, state, outcome.value, record))
+        await shielded(self.lease.finish(intent, state, outcome.value, record))
         return outcome
 
 

@@ -17,6 +17,7 @@ from unittest import mock
 import networkx as nx
 
 from rolegraph._base.codec import show
+from rolegraph._base.diagnostics import Fault
 from rolegraph._checks import checked_graph
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.source import locate, read_file
@@ -27,8 +28,8 @@ from rolegraph._journal import Journal, Record
 from rolegraph._scenarios.clock import VirtualLoop
 from rolegraph._scenarios.scripted_invoker import Script, ScriptedWorld, matches, typed
 from rolegraph._scenarios.spec import Expectation, Injection, Scenario, Setting, read_scenarios
-from rolegraph._scenarios.validation import slips_in
-from rolegraph.errors import Fault, GraphError, RolegraphError
+from rolegraph._scenarios.validation import mistakes_in
+from rolegraph.errors import GraphError, RolegraphError
 from rolegraph.run import Run
 from rolegraph.testing import ScriptedModel
 
@@ -54,7 +55,7 @@ class Suite:
         self._folder, self._path = path.parent, graph
         self._graphs: dict[frozenset[str], Graph] = {}
         self.graph = self._load({})
-        if problems := list(slips_in(self.file, self.source, self._graph_for)):
+        if problems := list(mistakes_in(self.file, self.source, self._graph_for)):
             raise GraphError(problems)
 
     def _load(self, supplied: dict[str, Any]) -> Graph:

@@ -16,7 +16,7 @@ from rolegraph._runtime.classify_errors import timed_out
 from rolegraph._runtime.live import LiveWorld
 from rolegraph._scenarios.clock import VirtualLoop
 from rolegraph._scenarios.spec import Injection, Rule
-from rolegraph._state.place import Place
+from rolegraph._state.place import VisitId
 from rolegraph.errors import ToolFailure
 
 
@@ -100,7 +100,7 @@ class ScriptedWorld(LiveWorld):
             await super().back_off(seconds, at_least)
 
     async def apply(
-        self, function: Function, args: dict[str, Any], timeout: float, node: str, place: Place
+        self, function: Function, args: dict[str, Any], timeout: float, node: str, place: VisitId
     ) -> Outcome:
         with self._loop.working():
             return await super().apply(function, args, timeout, node, place)

@@ -8,10 +8,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
+from rolegraph._base.diagnostics import Fault
 from rolegraph._graph.source import Source, locate, read_file
 from rolegraph._graph.spec.base import Count, Model, Positive, Text, listed
 from rolegraph._graph.spec.graph import Version
-from rolegraph.errors import Fault, GraphError
+from rolegraph.errors import GraphError
 
 SUFFIXES = (".test.yaml", ".test.yml", ".test.json")
 

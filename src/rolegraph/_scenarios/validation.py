@@ -5,17 +5,18 @@ from __future__ import annotations
 import difflib
 from collections.abc import Callable, Collection, Iterable, Iterator
 
+from rolegraph._base.diagnostics import Fault, suggest
 from rolegraph._checks.likely_mistakes import KINDS
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.source import Source, Trail
 from rolegraph._scenarios.scripted_invoker import typed
 from rolegraph._scenarios.spec import Scenario, ScenarioFile, Setting
-from rolegraph.errors import Fault, Problem, suggest
+from rolegraph.errors import Problem
 
 _KINDS = (*KINDS, "lost", "timeout")
 
 
-def slips_in(
+def mistakes_in(
     file: ScenarioFile, source: Source, graph_for: Callable[[Setting], Graph]
 ) -> Iterator[Problem]:
     settings: list[tuple[Trail, Setting]] = [((), file)]

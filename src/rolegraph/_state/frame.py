@@ -53,7 +53,7 @@ def origin_of(paths: Iterable[tuple[str, ...]], origins: Mapping[str, Origin]) -
 
 
 @dataclass
-class Call:
+class CallState:
     """One call, from the moment that a step wants it, across all its attempts.
 
     A round is the stretch between two edges that keep calls, such as `retry`.
@@ -128,7 +128,7 @@ class Frame:
     plans: dict[str, PlanState] = field(default_factory=dict)
     planner: str | None = None  # The latest.
     planner_at: dict[str, str | None] = field(default_factory=dict)  # When each node last ran.
-    calls: dict[str, Call] = field(default_factory=dict)
+    calls: dict[str, CallState] = field(default_factory=dict)
     rechecks: dict[str, int] = field(default_factory=dict)
 
     early: list[str] = field(default_factory=list)  # Reads begun and counted, but not adopted.

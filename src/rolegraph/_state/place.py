@@ -9,7 +9,7 @@ from rolegraph._state.records import Record
 
 
 @dataclass(frozen=True)
-class Place:
+class VisitId:
     """A visit. All that a sub-agent does lies inside one visit of the top graph's executor."""
 
     visit: int
@@ -22,5 +22,5 @@ class Place:
         return Record(kind, self.visit, body)
 
     @classmethod
-    def of(cls, record: Record) -> Place:
+    def of(cls, record: Record) -> VisitId:
         return cls(record.visit, record.body.get("scope", ""), record.body.get("within", ""))

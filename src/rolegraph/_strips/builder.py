@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import NamedTuple, TypeAlias
 
+from rolegraph._base.diagnostics import Fault, suggest
 from rolegraph._strips.strips import (
     EQUALS,
     ROOT_TYPE,
@@ -25,7 +26,7 @@ from rolegraph._strips.strips import (
     typed,
     written,
 )
-from rolegraph.errors import Fault, GraphError, Problem, suggest
+from rolegraph.errors import GraphError, Problem
 
 MAX_PROBLEMS = 20
 MAX_PARAMETERS = 32

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
+from rolegraph._base.diagnostics import Fault
 from rolegraph._base.verdict import Verdict
 from rolegraph._graph.source import Source, locate, read_file, read_text
 from rolegraph._graph.source.files import display_name, read_characters
@@ -18,7 +19,7 @@ from rolegraph._strips.pddl_reader import read_pddl
 from rolegraph._strips.search import Search
 from rolegraph._strips.strips import Action, Task, counted, plain
 from rolegraph._strips.yaml_reader import read_mapping
-from rolegraph.errors import Fault, GraphError, Problem, ToolFailure
+from rolegraph.errors import GraphError, Problem, ToolFailure
 
 
 class ActionModel:

@@ -8,10 +8,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TypeAlias
 
+from rolegraph._base.diagnostics import Fault, suggest
 from rolegraph._strips.builder import Builder, Draft, Refusal, Word, name_of, number_of
 from rolegraph._strips.sexpr import Group, read_brackets
 from rolegraph._strips.strips import EQUALS, Task
-from rolegraph.errors import Fault, suggest
 
 Item: TypeAlias = Word | Group
 Sections: TypeAlias = dict[str, list[Group]]

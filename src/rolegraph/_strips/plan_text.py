@@ -9,8 +9,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
+from rolegraph._base.diagnostics import suggest
 from rolegraph._strips.strips import Action, Task, counted, lineage, typed, written
-from rolegraph.errors import suggest
 
 MAX_STEPS = 10_000
 MAX_LINE = 10_000

@@ -6,8 +6,9 @@ import re
 from functools import partial
 from typing import NamedTuple
 
+from rolegraph._base.diagnostics import Fault
 from rolegraph._strips.builder import Place, Word
-from rolegraph.errors import Fault, GraphError, Problem
+from rolegraph.errors import GraphError, Problem
 
 MAX_CHARACTERS = 2_000_000
 MAX_NESTING = 64

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
+from rolegraph._base.diagnostics import Fault, suggest
 from rolegraph._graph.source import Source, Trail
 from rolegraph._strips.builder import Builder, Draft, Refusal, Word, name_of, number_of
 from rolegraph._strips.strips import EQUALS, Task
-from rolegraph.errors import Fault, suggest
 
 _KEYS = ("version", "name", "description", "types", "objects", "predicates")
 _REQUIRED = ("actions", "init", "goal")

@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 from rolegraph._base.codec import show
+from rolegraph._base.diagnostics import Fault, suggest
 from rolegraph._base.expressions import operations as do
 from rolegraph._base.expressions.functions import FUNCTIONS
 from rolegraph._base.expressions.operations import EvaluationError, Missing, Scope
 from rolegraph._base.values import Written
-from rolegraph.errors import Fault, suggest
 
 Code: TypeAlias = Callable[[Scope], Any]
 Path: TypeAlias = tuple[str, ...]  # A name, then the fields that are read from it.

@@ -8,16 +8,17 @@ import decimal
 import math
 import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from rolegraph._base.diagnostics import Fault
 from rolegraph._base.expressions.compiler import Code, Compiler, Path
 from rolegraph._base.expressions.operations import MAX_WORK, EvaluationError, Scope, as_text
-from rolegraph._base.values import Written
-from rolegraph.errors import Fault
+from rolegraph._base.values import Unstorable, Written, to_value
+from rolegraph.errors import ToolFailure
 
-__all__ = ["Expression", "Path", "parse"]
+__all__ = ["Expression", "Path", "expression", "parse"]
 
 MAX_LENGTH = 100_000
 
@@ -179,3 +180,24 @@ def _paths(parts: list[Expression]) -> tuple[Path, ...]:
 def _shorten(text: str) -> str:
     text = " ".join(text.split())
     return text if len(text) <= 120 else text[:119] + "…"
+
+
+def expression(text: str) -> Callable[[Mapping[str, Any]], Any]:
+    """Compile `text` to a function of the names that it reads. It is safe on untrusted text.
+
+    Text that cannot be read, and a call that has no value, raise `ToolFailure("invalid", …)`.
+    """
+    try:
+        compiled = Expression.of(text)
+    except Fault as fault:
+        raise ToolFailure("invalid", str(fault)) from None
+
+    def evaluate(names: Mapping[str, Any]) -> Any:
+        try:
+            return compiled(
+                {name: to_value(names[name]) for name in compiled.names if name in names}
+            )
+        except (EvaluationError, Unstorable) as error:
+            raise ToolFailure("invalid", str(error)) from None
+
+    return evaluate

@@ -10,8 +10,8 @@ from decimal import Decimal
 from typing import Any
 
 from rolegraph._base.codec import show
+from rolegraph._base.diagnostics import suggest
 from rolegraph._base.values import MARKER, MAX_INT_BITS, Written, type_name
-from rolegraph.errors import suggest
 
 MAX_WORK = 5_000_000
 

@@ -15,7 +15,7 @@ import typer
 from rolegraph._base.secrets import markers
 from rolegraph._cli.batch.jsonl import read_lines
 from rolegraph._cli.batch.runner import Batch, Naming, Start, Started
-from rolegraph._cli.batch.summary import Tally
+from rolegraph._cli.batch.summary import Summary
 from rolegraph._cli.follow import quiet
 from rolegraph._cli.options import read_input, resume_command_in
 from rolegraph._cli.signals import Stopped, until_signal
@@ -59,37 +59,37 @@ async def in_this_process(graph: Graph, journal: Journal) -> Start:
 
 def run_each(load: Callable[[], Graph], each: Each, prepare: Prepare = in_this_process) -> NoReturn:
     journal = Journal(each.journal)
-    tally = Tally(partial(resume_command_in, journal, each.journal), as_json=each.as_json)
+    summary = Summary(partial(resume_command_in, journal, each.journal), as_json=each.as_json)
     try:
         with quiet(each.as_json):
-            _run(load(), journal, each, prepare, tally)
+            _run(load(), journal, each, prepare, summary)
     except RolegraphError as error:
         if each.as_json:  # On one line, like the rest.
             problems = error.problems if isinstance(error, GraphError | InputError) else []
-            tally.print_json({"error": str(error), "problems": problems})
+            summary.print_json({"error": str(error), "problems": problems})
         complain(str(error))
         raise typer.Exit(BAD_USAGE) from None
-    raise typer.Exit(tally.exit_code)
+    raise typer.Exit(summary.exit_code)
 
 
-def _run(graph: Graph, journal: Journal, each: Each, prepare: Prepare, tally: Tally) -> None:
+def _run(graph: Graph, journal: Journal, each: Each, prepare: Prepare, summary: Summary) -> None:
     for warning in graph.problems:
         complain(str(warning))
     sets = read_input(None, each.sets).data
-    bar = contextlib.nullcontext() if each.plain else tally.showing_progress(lambda: _count(each))
+    bar = contextlib.nullcontext() if each.plain else summary.showing_progress(lambda: _count(each))
     with until_signal("run the same command again.") as loop:  # Its text may hold secrets.
-        loop.say_last = tally.abandon
+        loop.say_last = summary.abandon
         start = loop.run(prepare(graph, journal))
         naming = Naming(graph, each.id, sets, journal.db.now(_salt, journal))
-        batch = Batch(naming, start, tally.add)
+        batch = Batch(naming, start, summary.add)
         try:
             with bar:
                 loop.run(batch.run(read_lines(each.file), each.concurrency or CONCURRENCY))
         except (Stopped, RolegraphError) as error:
-            if tally.has_lines or isinstance(error, Stopped):
-                tally.summarise(is_complete=False)
+            if summary.has_lines or isinstance(error, Stopped):
+                summary.summarise(is_complete=False)
             raise
-        tally.summarise(is_complete=True)
+        summary.summarise(is_complete=True)
 
 
 def _count(each: Each) -> int | None:

@@ -10,8 +10,9 @@ import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from rolegraph._base.diagnostics import Fault
 from rolegraph._graph.source import Source, locate, read_text
-from rolegraph.errors import Fault, GraphError, InputError, RunError
+from rolegraph.errors import GraphError, InputError, RunError
 
 MAX_LINE = 2**24  # Characters.
 

@@ -15,13 +15,14 @@ from typing import Any
 
 from rolegraph._base.codec import decode, digest, encode
 from rolegraph._base.concurrency import in_thread
+from rolegraph._base.diagnostics import Fault, suggest
 from rolegraph._base.secrets import Vault, markers
 from rolegraph._base.values import MARKER
 from rolegraph._cli.batch.jsonl import Line
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.inputs import accept_input, accept_value
 from rolegraph._graph.source import Source
-from rolegraph.errors import Fault, InputError, RunError, suggest
+from rolegraph.errors import InputError, RunError
 from rolegraph.run import Run
 
 
@@ -37,7 +38,7 @@ Start = Callable[[Source, str], Awaitable[Started]]
 
 
 @dataclass(frozen=True)
-class Outcome:
+class LineResult:
     line: int
     status: str  # A run's, or `pruned`, `invalid`, `refused` or `interrupted`.
     id: str | None = None
@@ -88,7 +89,7 @@ class Naming:
 class Batch:
     name: Callable[[Line], tuple[Source, str]]
     start: Start
-    report: Callable[[Outcome], None]
+    report: Callable[[LineResult], None]
     _going: dict[str, asyncio.Task[None]] = field(default_factory=dict)
 
     async def run(self, lines: Iterator[Line], concurrency: int) -> None:
@@ -112,7 +113,7 @@ class Batch:
         try:
             source, id = self.name(line)
         except (Fault, InputError) as error:
-            self.report(Outcome(line.number, "invalid", error=_worded(error)))
+            self.report(LineResult(line.number, "invalid", error=_worded(error)))
             return None
         seen.execute("INSERT OR IGNORE INTO seen VALUES (?, ?)", (id, line.number))
         [first] = seen.execute("SELECT line FROM seen WHERE id = ?", (id,)).fetchone()
@@ -129,13 +130,13 @@ class Batch:
                 await asyncio.wait([twin])
             started = await self.start(source, id)
         except (InputError, RunError) as error:
-            self.report(Outcome(line, "refused", id, same_as=same_as, error=_worded(error)))
+            self.report(LineResult(line, "refused", id, same_as=same_as, error=_worded(error)))
         except asyncio.CancelledError:
-            self.report(Outcome(line, "interrupted", id, same_as=same_as))
+            self.report(LineResult(line, "interrupted", id, same_as=same_as))
             raise
         else:
             status = started.run.status if started.run else "pruned"
-            self.report(Outcome(line, status, id, started.run, started.skipped, same_as))
+            self.report(LineResult(line, status, id, started.run, started.skipped, same_as))
         finally:
             if self._going.get(id) is asyncio.current_task():
                 del self._going[id]

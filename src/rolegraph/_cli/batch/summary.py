@@ -19,7 +19,7 @@ from rolegraph._views.terminal.output import BAD_USAGE, EXIT_CODES, complain, on
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-    from rolegraph._cli.batch.runner import Outcome
+    from rolegraph._cli.batch.runner import LineResult
 
 # A batch exits with the code of the first of these that any line has.
 _CODES = {"invalid": BAD_USAGE, "refused": BAD_USAGE} | {
@@ -29,7 +29,7 @@ _STATUSES = ("done", "pruned", "waiting", "escalated", "cancelled")
 _STATUSES_WITHOUT_A_RUN = ("invalid", "refused", "interrupted")
 
 
-class Tally:
+class Summary:
     def __init__(self, resuming: Callable[[str], str], *, as_json: bool) -> None:
         self._resuming, self._as_json = resuming, as_json
         self._out = sys.stdout  # The real one, while what tools print is sent elsewhere.
@@ -48,7 +48,7 @@ class Tally:
     def exit_code(self) -> int:
         return next((code for status, code in _CODES.items() if self._counts[status]), 0)
 
-    def add(self, outcome: Outcome) -> None:
+    def add(self, outcome: LineResult) -> None:
         self._counts[outcome.status] += 1
         self._repeated += outcome.same_as is not None
         self._skipped += outcome.skipped and outcome.same_as is None
@@ -66,7 +66,7 @@ class Tally:
         elif not outcome.error and not (is_routine and (self._bar or outcome.skipped)):
             self._print(self._told(outcome))
 
-    def _told(self, outcome: Outcome) -> str:
+    def _told(self, outcome: LineResult) -> str:
         run, text = outcome.run, f"line {outcome.line}: {outcome.status}"
         if outcome.same_as:
             return f"line {outcome.line}: the same as line {outcome.same_as}, so not run again"

@@ -11,7 +11,7 @@ from typing import Any
 
 from rolegraph._base.codec import digest
 from rolegraph._graph.tools.registry import Tool
-from rolegraph._state.frame import Call, Frame
+from rolegraph._state.frame import CallState, Frame
 from rolegraph._state.records import Record
 
 
@@ -50,7 +50,7 @@ def reopen(frame: Frame) -> bool:
     return True
 
 
-def _is_open(call: Call) -> bool:
+def _is_open(call: CallState) -> bool:
     return call.unsure or bool(call.child and call.child.requests())
 
 
@@ -81,13 +81,13 @@ def new_lap(frame: Frame, going_on: str | None, *, may_recheck: bool) -> None:
     frame.rechecks, frame.early = {}, []
 
 
-class Book:
+class CallIndex:
     """Finds the call that a slot of `plan` means, during one visit."""
 
     def __init__(self, frame: Frame, plan: str, earlier: list[Record], scope: str) -> None:
         self._frame, self._plan = frame, plan
-        self._by_slot: dict[str, Call] = {}
-        self._by_signature: dict[str, list[Call]] = {}  # Only those that another plan wanted.
+        self._by_slot: dict[str, CallState] = {}
+        self._by_signature: dict[str, list[CallState]] = {}  # Only those that another plan wanted.
         self._repeats: dict[str, int] = {}
         self._read_before: set[str] = set()
         self.tools_with_kept_writes: set[str] = set()
@@ -101,7 +101,7 @@ class Book:
         self._promised = {body["slot"]: body["call"] for body in mine}
         self._spoken_for = set(self._promised.values())
 
-    def _index(self, call: Call) -> None:
+    def _index(self, call: CallState) -> None:
         frame = self._frame
         if call.plan == self._plan and call.lap == frame.lap:
             self._by_slot[call.slot] = call
@@ -119,7 +119,9 @@ class Book:
             elif call.done or call.unsure:
                 self.tools_with_kept_writes.add(call.tool)
 
-    def find(self, tool: Tool, args: dict[str, Any], name: str, slot: str, *, adopt: bool) -> Call:
+    def find(
+        self, tool: Tool, args: dict[str, Any], name: str, slot: str, *, adopt: bool
+    ) -> CallState:
         """Give the call with the signature `name` for `slot`: its own, a kept one or a new one."""
         call = self._by_slot.get(slot)
         if call is None:
@@ -131,7 +133,7 @@ class Book:
             self._by_slot[slot] = call
         return call
 
-    def _kept(self, name: str, slot: str) -> Call | None:
+    def _kept(self, name: str, slot: str) -> CallState | None:
         frame = self._frame
         free = [
             call
@@ -151,14 +153,14 @@ class Book:
             free, key=lambda c: (not c.unsure, c.plan.partition("/")[0] != planner), default=None
         )
 
-    def _new(self, tool: Tool, args: dict[str, Any], name: str, slot: str) -> Call:
+    def _new(self, tool: Tool, args: dict[str, Any], name: str, slot: str) -> CallState:
         frame = self._frame
         id = self._promised.get(slot)
         while id is None or id in frame.calls:
             repeat = self._repeats[name] = self._repeats.get(name, -1) + 1
             id = digest(frame.seed, frame.lap, name, repeat)
             id = None if id in self._spoken_for else id
-        call = frame.calls[id] = Call(
+        call = frame.calls[id] = CallState(
             id, tool.name, args, name, tool.effect.kind, frame.lap, frame.round
         )
         call.again = name in self._read_before

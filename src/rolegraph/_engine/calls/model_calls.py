@@ -21,7 +21,7 @@ from rolegraph.errors import ToolFailure
 
 
 @dataclass(frozen=True)
-class Question:
+class ModelRequest:
     """A prompt, and how to read its reply. `read` raises `Misfit` to earn one corrective retry."""
 
     prompt: Prompt
@@ -32,7 +32,7 @@ class Question:
         prompt = self.prompt
         return digest(prompt.model, prompt.messages, prompt.tools, prompt.schema)
 
-    def corrected(self, reply: Mapping[str, Any], fault: str) -> Question:
+    def corrected(self, reply: Mapping[str, Any], fault: str) -> ModelRequest:
         said = assistant({"text": structured_text(reply) or "(nothing)", "tool_calls": []})
         messages = [*self.prompt.messages, said, user(f"{fault} Reply again, with the JSON alone.")]
         return replace(self, prompt=replace(self.prompt, messages=messages))
@@ -63,7 +63,7 @@ def wording(shape: type[BaseModel]) -> str:
     return "one JSON object, with these fields:\n" + "\n".join(lines)
 
 
-def question_for(
+def request_for(
     context: Context,
     alias: str,
     text: str,
@@ -71,7 +71,7 @@ def question_for(
     shape: type[BaseModel] | None,
     *,
     is_answer: bool = False,
-) -> Question:
+) -> ModelRequest:
     """Ask for plain text or, with a `shape`, for its fields."""
 
     def read(reply: dict[str, Any]) -> Any:
@@ -87,12 +87,14 @@ def question_for(
     prompt = Prompt(
         models, alias, context.world.admit(messages), [], schema, models.spec(alias).max_tokens
     )
-    return Question(replace(prompt, answer=visible) if is_answer and not shape else prompt, read)
+    return ModelRequest(
+        replace(prompt, answer=visible) if is_answer and not shape else prompt, read
+    )
 
 
-def question_of_tool(context: Context, tool: Tool, args: dict[str, Any]) -> Question:
+def request_of_tool(context: Context, tool: Tool, args: dict[str, Any]) -> ModelRequest:
     assert tool.prompt is not None
     models, spec = context.graph.models, tool.prompt
     alias = models.alias(spec.model)
     text = render(spec.prompt, args, args, models.spec(alias).data_limit)
-    return question_for(context, alias, text, [], tool.reply)
+    return request_for(context, alias, text, [], tool.reply)

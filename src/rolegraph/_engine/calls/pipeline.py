@@ -12,15 +12,15 @@ from rolegraph._base.concurrency import stop_if_cancelled
 from rolegraph._base.expressions import EvaluationError
 from rolegraph._base.values import MARKER, to_value
 from rolegraph._engine.calls.budget import Meter
-from rolegraph._engine.calls.identity import Book
-from rolegraph._engine.calls.model_calls import Misfit, Question
-from rolegraph._engine.calls.priority_semaphore import Gate
+from rolegraph._engine.calls.identity import CallIndex
+from rolegraph._engine.calls.model_calls import Misfit, ModelRequest
+from rolegraph._engine.calls.priority_semaphore import PrioritySemaphore
 from rolegraph._engine.calls.subagents import run_subagent
 from rolegraph._engine.context import Caller, Context
 from rolegraph._engine.world import DEFAULT_TIMEOUT, Attempt, Outcome
 from rolegraph._graph.plans import Step
 from rolegraph._graph.tools.registry import Tool
-from rolegraph._state.frame import Call
+from rolegraph._state.frame import CallState
 from rolegraph._state.records import Record
 from rolegraph.errors import ToolFailure
 from rolegraph.run import Request
@@ -37,7 +37,7 @@ class Waiting(Exception):
 
 
 @dataclass
-class Site:
+class CallSite:
     """The place that wants a call, and what it demands of it."""
 
     step: str
@@ -48,7 +48,7 @@ class Site:
     reread: bool = False  # Its arguments rest on a read that was made again.
     recheck: Callable[[], Awaitable[None]] | None = None
     purpose: str | None = None
-    question: Question | None = None  # Where the call is one of a model.
+    question: ModelRequest | None = None  # Where the call is one of a model.
     adopts_early: bool = False  # No write comes before it, so an early read will do.
     timeout: float | None = None  # The step's own.
     rank: float = 0  # Of the calls that wait for a place, the highest gets it.
@@ -71,7 +71,7 @@ def key_of(tool: Tool, args: dict[str, Any]) -> str | None:
     return key
 
 
-class Calls:
+class CallPipeline:
     """Makes the calls of one visit, within its limits."""
 
     def __init__(
@@ -79,11 +79,11 @@ class Calls:
     ) -> None:
         """`names` is what a policy may read beside a call's arguments."""
         self._context, self._frame, self._names = context, context.frame, names
-        self.book = Book(context.frame, plan, earlier, context.place.scope)
-        self._width = Gate(width)
+        self.index = CallIndex(context.frame, plan, earlier, context.place.scope)
+        self._width = PrioritySemaphore(width)
         tools = context.graph.tools.items()
         self._tool_widths = {
-            n: Gate(t.policy.concurrency) for n, t in tools if t.policy.concurrency
+            n: PrioritySemaphore(t.policy.concurrency) for n, t in tools if t.policy.concurrency
         }
         # A caller's limits are shared, except on graphs, whose places it holds while they run.
         self._shared = {
@@ -91,7 +91,7 @@ class Calls:
         }
         self._shared |= context.caller.tool_widths if context.caller else {}
         self._tool_widths |= self._shared
-        self._turnstiles = {name: Gate(1) for name, tool in tools if tool.policy.rate}
+        self._turnstiles = {name: PrioritySemaphore(1) for name, tool in tools if tool.policy.rate}
         self._busy: dict[str, asyncio.Event | None] = {}  # Calls, and what their twins wait on.
         *_, top = context.upwards()
         self._place, self._pauses = context.place, top.frame.pauses
@@ -99,7 +99,7 @@ class Calls:
         self._untouched = {call.id: call for call in reads}
         self._meter = Meter(context, earlier)
 
-    async def settle(self, call: Call, site: Site) -> Any:
+    async def settle(self, call: CallState, site: CallSite) -> Any:
         """Give the call's value, making it if need be. Raises `ToolFailure` or `Waiting`."""
         if call.round < self._frame.round and call.done:
             where = {"step": site.step, "item": site.item, "plan": call.plan, "slot": call.slot}
@@ -123,7 +123,7 @@ class Calls:
             raise ToolFailure(*call.failure)
         return call.value
 
-    async def authorise(self, call: Call, site: Site) -> None:
+    async def authorise(self, call: CallState, site: CallSite) -> None:
         """Settle a call from the journal if that can, and else raise `Waiting` if it must wait."""
         if call.done or call.failure:
             return
@@ -143,7 +143,7 @@ class Calls:
             id = call.request_id(self._frame.id)
             raise Waiting(Request(id, "approval", call.tool, call.args, step=site.step, why=why))
 
-    async def _recheck(self, call: Call, site: Site) -> None:
+    async def _recheck(self, call: CallState, site: CallSite) -> None:
         try:
             if site.recheck and not (call.done or call.failure or call.unsure or call.child):
                 await site.recheck()
@@ -151,7 +151,7 @@ class Calls:
             call.failure, call.tries = [failure.kind, failure.message], 0
             call.approved &= failure.kind != "doubt"  # It was given on facts that changed.
 
-    def _why_approve(self, call: Call, site: Site) -> str:
+    def _why_approve(self, call: CallState, site: CallSite) -> str:
         tool = site.tool
         if site.approval:
             return site.approval
@@ -163,23 +163,23 @@ class Calls:
                     return f"the policy of {tool.name} has `approve: {condition.text}`"
             except EvaluationError as error:
                 return f"the policy of {tool.name} could not be decided: {error}"
-        if call.tool in self.book.graphs_left_half_done:
+        if call.tool in self.index.graphs_left_half_done:
             return "an earlier call of it, with other arguments, wrote and then failed"
-        repeats = call.effect == "write" and call.tool in self.book.tools_with_kept_writes
+        repeats = call.effect == "write" and call.tool in self.index.tools_with_kept_writes
         return _REREAD if repeats and site.reread and not call.attempts else ""
 
-    def _option(self, site: Site, name: str) -> Any:
+    def _option(self, site: CallSite, name: str) -> Any:
         own = getattr(site.options, name, None)
         return getattr(site.tool.policy, name) if own is None else own
 
-    def _may_try(self, call: Call, site: Site) -> bool:
+    def _may_try(self, call: CallState, site: CallSite) -> bool:
         if not call.failure:
             return True
         return call.failure[0] == "transient" and 0 < call.tries <= (
             self._option(site, "retry") or 0
         )
 
-    def attempt(self, call: Call, site: Site) -> Attempt:
+    def attempt(self, call: CallState, site: CallSite) -> Attempt:
         tool, prompt = site.tool, site.question.prompt if site.question else None
         own, other = tool.policy.timeout, site.timeout
         timeout = min(own, other) if own and other else own or other or DEFAULT_TIMEOUT
@@ -196,7 +196,7 @@ class Calls:
             self._pauses,
         )
 
-    async def _try(self, call: Call, site: Site) -> None:
+    async def _try(self, call: CallState, site: CallSite) -> None:
         attempt = self.attempt(call, site)
         if site.adopts_early and call.signature in self._frame.early:
             self._frame.early.remove(call.signature)
@@ -213,7 +213,7 @@ class Calls:
             self._frame.retry_after = max(self._frame.retry_after, outcome.retry_after)
 
     async def _read_reply(
-        self, call: Call, site: Site, outcome: Outcome, *, is_last: bool = False
+        self, call: CallState, site: CallSite, outcome: Outcome, *, is_last: bool = False
     ) -> Outcome:
         """Turn a model's reply into the call's value, asking once more if its fields are wrong."""
         assert site.question is not None
@@ -227,7 +227,7 @@ class Calls:
         outcome = await self._make(self.attempt(call, site), site.rank)
         return await self._read_reply(call, site, outcome, is_last=True)
 
-    async def read_afresh(self, read: Call, id: str, site: Site) -> Any:
+    async def read_afresh(self, read: CallState, id: str, site: CallSite) -> Any:
         """Make a finished read again under another id, leaving the kept one as it is."""
         fresh = replace(read, id=id, attempts=self._frame.rechecks.get(id, 0), tries=0)
         fresh.done, fresh.failure, fresh.child = False, None, None
@@ -282,7 +282,7 @@ class Calls:
         assert attempt.call.child is not None
         raise Waiting(*attempt.call.child.pending)
 
-    def _apply(self, call: Call, outcome: Outcome) -> None:
+    def _apply(self, call: CallState, outcome: Outcome) -> None:
         call.attempts += 1
         call.tries += 1
         call.value, call.unsure = outcome.value, outcome.unsure

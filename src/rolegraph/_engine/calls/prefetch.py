@@ -11,6 +11,7 @@ import contextlib
 from collections.abc import Mapping
 from typing import Any
 
+from rolegraph._base.diagnostics import Fault
 from rolegraph._base.expressions import EvaluationError
 from rolegraph._base.values import Unstorable
 from rolegraph._checks.calls import call_faults
@@ -20,7 +21,7 @@ from rolegraph._engine.prompts.replies import Reader, without_thinking
 from rolegraph._engine.world import Outcome
 from rolegraph._graph.plans import ToolCall
 from rolegraph._graph.tools.registry import Tool
-from rolegraph.errors import Fault, ToolFailure
+from rolegraph.errors import ToolFailure
 
 
 class EarlyStarter:

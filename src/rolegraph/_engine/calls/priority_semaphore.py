@@ -10,7 +10,7 @@ import itertools
 _TURNS = 6
 
 
-class Gate:
+class PrioritySemaphore:
     def __init__(self, places: int) -> None:
         self._free = places
         self._waiting: list[tuple[float, int, asyncio.Future[None]]] = []

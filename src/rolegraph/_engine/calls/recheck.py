@@ -13,7 +13,7 @@ from typing import Any
 
 from rolegraph._base.codec import digest, show
 from rolegraph._base.expressions import EvaluationError, Expression, Path
-from rolegraph._engine.calls.pipeline import Calls, Site
+from rolegraph._engine.calls.pipeline import CallPipeline, CallSite
 from rolegraph._engine.context import Context
 from rolegraph._engine.scheduler import schedule
 from rolegraph._graph.spec import Observer
@@ -25,7 +25,12 @@ class Recheck:
     """The fresh reads of one step. Its items share them, so that none sees another's write."""
 
     def __init__(
-        self, context: Context, calls: Calls, step: str, tool: str, origins: Mapping[str, Origin]
+        self,
+        context: Context,
+        calls: CallPipeline,
+        step: str,
+        tool: str,
+        origins: Mapping[str, Origin],
     ):
         self._frame, self._calls, self._step, self._origins = context.frame, calls, step, origins
         self._tool, self._nodes = tool, context.graph.spec.nodes
@@ -65,7 +70,7 @@ class Recheck:
             self._fresh[id] = read.value
             return True
         try:
-            site = Site(self._step, self._tools[read.tool], purpose="recheck")
+            site = CallSite(self._step, self._tools[read.tool], purpose="recheck")
             self._fresh[id] = await self._calls.read_afresh(read, digest(id, self._tool), site)
         except ToolFailure as failure:
             self._fresh[id] = None

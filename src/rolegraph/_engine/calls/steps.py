@@ -11,14 +11,14 @@ from typing import Any
 from rolegraph._base.expressions import EvaluationError
 from rolegraph._base.values import Unstorable
 from rolegraph._engine.calls.identity import signature
-from rolegraph._engine.calls.model_calls import question_of_tool
-from rolegraph._engine.calls.pipeline import Calls, Site, Waiting
+from rolegraph._engine.calls.model_calls import request_of_tool
+from rolegraph._engine.calls.pipeline import CallPipeline, CallSite, Waiting
 from rolegraph._engine.calls.recheck import Recheck
 from rolegraph._engine.context import Context
 from rolegraph._engine.scheduler import remaining_paths, schedule
 from rolegraph._graph.plans import Plan, Step, ToolCall
 from rolegraph._graph.spec.edges import NAMED_ONLY
-from rolegraph._state.frame import Call, Origin, PlanState, origin_of
+from rolegraph._state.frame import CallState, Origin, PlanState, origin_of
 from rolegraph.errors import ToolFailure
 from rolegraph.run import Failure, Request
 
@@ -31,7 +31,7 @@ class _Item:
 
     index: int | None
     values: Mapping[str, Any]
-    call: Call | None = None
+    call: CallState | None = None
     value: Any = None
     failure: ToolFailure | None = None
     requests: Sequence[Request] = ()
@@ -42,7 +42,7 @@ class StepRunner:
     context: Context
     plan: Plan
     state: PlanState
-    calls: Calls
+    calls: CallPipeline
     values: dict[str, Any]  # What steps may read. It grows as they finish.
     origins: dict[str, Origin]
     _items: dict[str, list[_Item]] = field(default_factory=dict)  # Of unfinished steps.
@@ -154,7 +154,7 @@ class StepRunner:
 
     def _want(
         self, name: str, item: _Item, repeats: dict[str, int], reread: bool, recheck: Recheck | None
-    ) -> Site | None:
+    ) -> CallSite | None:
         """Find the item's call, unless it needs none or its arguments are wrong."""
         step, graph = self.plan.steps[name], self.context.graph
         try:
@@ -162,7 +162,7 @@ class StepRunner:
                 return None
             args = self._arguments(step.call, item.values)
             tool = graph.tools[step.call.tool]
-            question = question_of_tool(self.context, tool, args) if tool.prompt else None
+            question = request_of_tool(self.context, tool, args) if tool.prompt else None
             approve = step.approve is not None and step.approve(item.values)
             timeout = step.seconds(item.values) if step.timeout else None
         except EvaluationError as error:
@@ -180,11 +180,11 @@ class StepRunner:
         else:
             repeat = repeats[identity] = repeats.get(identity, -1) + 1
             slot, adopt = f"{identity[:16]}/{name}/{repeat}", True
-        item.call = self.calls.book.find(tool, args, identity, slot, adopt=adopt)
+        item.call = self.calls.index.find(tool, args, identity, slot, adopt=adopt)
         item.call.model = question.prompt.model if question else None
         why = f"the step has `approve: {step.approve.text}`" if step.approve and approve else ""
         check = functools.partial(recheck, step.recheck, item.values) if recheck else None
-        return Site(
+        return CallSite(
             name,
             tool,
             item.index,
@@ -199,7 +199,7 @@ class StepRunner:
             self._ranks.get(name, 0),
         )
 
-    async def _any_waits(self, wanted: list[tuple[_Item, Site]]) -> bool:
+    async def _any_waits(self, wanted: list[tuple[_Item, CallSite]]) -> bool:
         """Hold all the items for every answer, lest a later recheck see an earlier item's write."""
         for item, site in wanted:
             assert item.call is not None
@@ -211,7 +211,7 @@ class StepRunner:
                 item.failure = failure
         return any(item.requests for item, _ in wanted)
 
-    async def _settle(self, item: _Item, site: Site) -> bool:
+    async def _settle(self, item: _Item, site: CallSite) -> bool:
         assert item.call is not None
         try:
             item.value = await self.calls.settle(item.call, site)

@@ -5,17 +5,17 @@ from __future__ import annotations
 from dataclasses import replace
 
 from rolegraph._base.codec import digest
-from rolegraph._engine.calls import identity as kept
+from rolegraph._engine.calls import identity
 from rolegraph._engine.context import Caller
 from rolegraph._engine.world import Outcome
 from rolegraph._graph.inputs import accept_arguments
 from rolegraph._graph.spec.edges import NAMED_ONLY
 from rolegraph._graph.tools.registry import Tool
-from rolegraph._state.frame import Call, Frame
+from rolegraph._state.frame import CallState, Frame
 from rolegraph.errors import InputError, ToolFailure
 
 
-async def run_subagent(call: Call, tool: Tool, caller: Caller) -> Outcome | None:
+async def run_subagent(call: CallState, tool: Tool, caller: Caller) -> Outcome | None:
     """Take a sub-agent as far as it goes. None: it waits, for what its frame has pending."""
     above = caller.context
     graph = above.graph.children[tool.name]
@@ -31,8 +31,8 @@ async def run_subagent(call: Call, tool: Tool, caller: Caller) -> Outcome | None
         call.child = Frame(id, graph.spec.first, above.world.admit(given), seed=id, began=None)
     child = call.child
     # Begun anew, it would make its writes again. So a further try goes on from what failed.
-    if child.status and kept.reopen(child):
-        kept.keep(child, "retry")
+    if child.status and identity.reopen(child):
+        identity.keep(child, "retry")
     if child.status is None and not child.pending:
         await above.drive(replace(above, graph=graph, frame=child, caller=caller))
     if child.status is None:

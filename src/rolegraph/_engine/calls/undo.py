@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from rolegraph._base.codec import digest
 from rolegraph._base.concurrency import stop_if_cancelled
-from rolegraph._engine.calls.pipeline import Calls, Site, Waiting
+from rolegraph._engine.calls.pipeline import CallPipeline, CallSite, Waiting
 from rolegraph._engine.context import Context
 from rolegraph.errors import ToolFailure
 from rolegraph.run import Failure
@@ -19,15 +19,17 @@ async def undo_lap(context: Context) -> list[Failure]:
         if call.undo and call.lap == frame.lap and not call.undone
     ]
     earlier = await context.world.earlier(context.place)
-    calls = Calls(context, "undo", earlier, frame.names(), width=1)
+    calls = CallPipeline(context, "undo", earlier, frame.names(), width=1)
     for write, undo in sorted(writes, key=lambda pair: pair[1]["order"], reverse=True):
         stop_if_cancelled()
         try:
             if "error" in undo:
                 raise ToolFailure("invalid", undo["error"])
             tool, name = context.graph.tools[undo["tool"]], digest("undo", write.id)
-            call = calls.book.find(tool, undo["args"], name, name, adopt=True)
-            await calls.settle(call, Site(write.step, tool, approval=undo["why"], purpose="undo"))
+            call = calls.index.find(tool, undo["args"], name, name, adopt=True)
+            await calls.settle(
+                call, CallSite(write.step, tool, approval=undo["why"], purpose="undo")
+            )
         except Waiting as waiting:
             frame.pending = waiting.requests
             break

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rolegraph._base.expressions import EvaluationError
+from rolegraph._base.expressions.readings import readings
 from rolegraph._engine.context import Context
-from rolegraph._engine.roles.readings import readings
 from rolegraph._graph.spec import Edge
 
 

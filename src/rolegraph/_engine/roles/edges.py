@@ -1,17 +1,20 @@
-"""Take an edge: undo, assign, count it, and say what becomes of the calls so far."""
+"""Take an edge: undo, assign, count it, then go on or end the run."""
 
 from __future__ import annotations
 
+from typing import Any
+
 from rolegraph._base.codec import digest
-from rolegraph._engine.calls import identity as kept
+from rolegraph._base.expressions import EvaluationError
+from rolegraph._base.values import Unstorable
+from rolegraph._engine.calls import identity
 from rolegraph._engine.calls.pipeline import doubled
 from rolegraph._engine.calls.undo import undo_lap
 from rolegraph._engine.context import Context
 from rolegraph._engine.roles.controller import counter
-from rolegraph._engine.roles.endings import end, out_of_budget
 from rolegraph._graph.spec import Edge, Executor
 from rolegraph._state.frame import Origin, origin_of
-from rolegraph.run import Request
+from rolegraph.run import Failure, Request, Status
 
 
 async def take(context: Context, index: int) -> None:
@@ -33,12 +36,12 @@ async def take(context: Context, index: int) -> None:
         id = digest(frame.id, count, before)[:12]
         frame.pending, frame.asking = [Request(id, "question", question=question)], edge.for_
     if not edge.goes_on:
-        kept.keep(frame, edge.kind)
+        identity.keep(frame, edge.kind)
         if edge.kind in ("retry", "ask"):  # Going back, an executor means the plan that it ran.
             frame.planner = frame.planner_at.get(edge.target, frame.planner)
     elif edge.max:
         going_on = _plan_under_way(context, edge.target)
-        kept.new_lap(frame, going_on, may_recheck=context.graph.may_recheck)
+        identity.new_lap(frame, going_on, may_recheck=context.graph.may_recheck)
         frame.taken = {key: n for key, n in frame.taken.items() if not key.startswith("retry/")}
     frame.at = edge.target
     frame.repairing = edge.kind in ("repair", "escalate") or (
@@ -86,3 +89,27 @@ def _assign(context: Context, edge: Edge) -> None:
         old = frame.origins["state"].parts if "state" in frame.origins else {}
         blank = {name: Origin() for name in frame.state}
         frame.origins["state"] = Origin(parts=blank | old | parts)
+
+
+def end(context: Context, status: Status, reason: str | None, output: Any = None) -> None:
+    frame = context.frame
+    frame.status, frame.reason, frame.output = status, reason, output
+
+
+def end_as_cancelled(context: Context) -> None:
+    """End a top run wherever it is. The time of a visit that was cut short counts."""
+    context.frame.pending = []
+    context.frame.usage.seconds = context.world.clock(context.place)
+    end(context, "cancelled", "cancelled")
+
+
+def out_of_budget(context: Context) -> None:
+    output = context.graph.spec.budget.output
+    end(context, "escalated", "budget")
+    try:
+        context.frame.output = (
+            context.world.admit(output(context.frame.names())) if output else None
+        )
+    except (EvaluationError, Unstorable) as error:
+        at = context.frame.at
+        context.frame.failures.append(Failure(at, "error", f"the budget's output: {error}", at))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from rolegraph._engine.calls.pipeline import Calls
+from rolegraph._engine.calls.pipeline import CallPipeline
 from rolegraph._engine.calls.steps import StepRunner
 from rolegraph._engine.context import Context
 from rolegraph._engine.roles.model_planner import with_results
@@ -33,7 +33,7 @@ async def execute(context: Context, node: Executor) -> list[Failure]:
     names = frame.names()
     outside = {key: value for key, value in names.items() if key not in plan.steps}
     earlier = await context.world.earlier(context.place)
-    calls = Calls(context, f"{planner}/{plan.id}", earlier, names, node.concurrency)
+    calls = CallPipeline(context, f"{planner}/{plan.id}", earlier, names, node.concurrency)
     origins = frame.origins | state.origin.parts | state.origins
     runner = StepRunner(
         context, plan, state, calls, outside | state.bindings | state.results, origins

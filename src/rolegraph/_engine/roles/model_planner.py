@@ -8,7 +8,7 @@ from typing import Any
 
 from rolegraph._base.codec import digest
 from rolegraph._checks.model_plans import verify
-from rolegraph._engine.calls.model_calls import Question, fields_of, wording
+from rolegraph._engine.calls.model_calls import ModelRequest, fields_of, wording
 from rolegraph._engine.calls.prefetch import EarlyStarter
 from rolegraph._engine.prompts import planning
 from rolegraph._engine.prompts.data import as_data
@@ -83,7 +83,7 @@ class ModelPlanner:
             listener=self._listener,
             answer=part if gives_answer(self.inputs) and not self._shape else None,
         )
-        read, origin = await consult(self.inputs, Question(prompt, self._read))
+        read, origin = await consult(self.inputs, ModelRequest(prompt, self._read))
         frame.proposal = read["written"]
         said = answered([*history, assistant(read["reply"])], {})
         value = {"steps": read["steps"], "answer": read["answer"], "messages": said}

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from rolegraph._base.expressions.readings import readings, worded
 from rolegraph._engine.context import Context
 from rolegraph._engine.roles.arguments import Inputs
 from rolegraph._engine.roles.prompting import ask
-from rolegraph._engine.roles.readings import readings, worded
 from rolegraph._graph.spec import Observer
 from rolegraph._graph.spec.models import reply_model
 from rolegraph._state.frame import Origin, origin_of

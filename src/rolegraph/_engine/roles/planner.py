@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from rolegraph._base.diagnostics import suggest
 from rolegraph._checks.calls import step_faults
 from rolegraph._engine.context import Context
 from rolegraph._engine.roles.arguments import Inputs
@@ -16,7 +17,7 @@ from rolegraph._graph.plans import Plan, PlanError, Step, compile_plan
 from rolegraph._graph.source import Source
 from rolegraph._graph.spec import Planner, Steps
 from rolegraph._state.frame import Origin, PlanState
-from rolegraph.errors import ToolFailure, suggest
+from rolegraph.errors import ToolFailure
 
 _MULTIPLYING = {"for_each", "retry", "undo", "recheck"}  # Each makes more calls than one a step.
 

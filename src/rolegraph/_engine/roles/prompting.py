@@ -6,15 +6,16 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from rolegraph._base.diagnostics import Fault
 from rolegraph._base.expressions import Expression
-from rolegraph._engine.calls.model_calls import Question, question_for
-from rolegraph._engine.calls.pipeline import Calls, Site
+from rolegraph._engine.calls.model_calls import ModelRequest, request_for
+from rolegraph._engine.calls.pipeline import CallPipeline, CallSite
 from rolegraph._engine.prompts.data import render
 from rolegraph._engine.roles.arguments import Inputs
 from rolegraph._graph.spec.inputs import to_messages
 from rolegraph._graph.tools.registry import Tool
 from rolegraph._state.frame import Origin, origin_of
-from rolegraph.errors import Fault, ToolFailure
+from rolegraph.errors import ToolFailure
 
 
 def alias_of(inputs: Inputs) -> str:
@@ -43,14 +44,16 @@ def prompt_and_history(inputs: Inputs) -> tuple[str, list[dict[str, Any]]]:
     return render(node.prompt, inputs.values, own, data_limit(inputs)), history
 
 
-async def consult(inputs: Inputs, question: Question) -> tuple[Any, Origin]:
+async def consult(inputs: Inputs, question: ModelRequest) -> tuple[Any, Origin]:
     """Put a question to the node's model, unless its reply is kept. Raises `ToolFailure`."""
     context, node, name = inputs.context, inputs.node, inputs.context.frame.at
     tool = Tool.of_model(context.graph.models, alias_of(inputs), node.timeout)
-    calls = Calls(context, f"{name}/model", await context.world.earlier(context.place), {}, 1)
-    call = calls.book.find(tool, {}, question.signature, question.signature, adopt=True)
+    calls = CallPipeline(
+        context, f"{name}/model", await context.world.earlier(context.place), {}, 1
+    )
+    call = calls.index.find(tool, {}, question.signature, question.signature, adopt=True)
     call.model = question.prompt.model
-    value = await calls.settle(call, Site(name, tool, question=question))
+    value = await calls.settle(call, CallSite(name, tool, question=question))
     read: list[Expression | None] = [node.prompt, node.messages]
     origin = origin_of([path for part in read if part for path in part.paths], inputs.origins)
     origin.reads.append(call.id)  # So a doubt about the reply makes the model reply again.
@@ -62,5 +65,5 @@ async def ask(inputs: Inputs, shape: type[BaseModel] | None) -> tuple[Any, Origi
     shown = gives_answer(inputs)
     return await consult(
         inputs,
-        question_for(inputs.context, alias_of(inputs), text, history, shape, is_answer=shown),
+        request_for(inputs.context, alias_of(inputs), text, history, shape, is_answer=shown),
     )

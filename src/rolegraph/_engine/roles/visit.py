@@ -12,8 +12,7 @@ from rolegraph._base.expressions import EvaluationError
 from rolegraph._base.values import Unstorable
 from rolegraph._engine.context import Context
 from rolegraph._engine.roles.controller import Choice, choose
-from rolegraph._engine.roles.edges import take
-from rolegraph._engine.roles.endings import end, out_of_budget
+from rolegraph._engine.roles.edges import end, out_of_budget, take
 from rolegraph._engine.roles.evaluator import evaluate
 from rolegraph._engine.roles.executor import execute
 from rolegraph._engine.roles.observer import observe

@@ -14,8 +14,8 @@ from typing import Literal
 import networkx as nx
 
 from rolegraph._base.codec import digest
+from rolegraph._base.diagnostics import Fault, suggest
 from rolegraph._graph.plans.steps import Step
-from rolegraph.errors import Fault, suggest
 
 
 @dataclass(frozen=True)

@@ -14,11 +14,11 @@ from typing import Annotated, Any, Literal
 from pydantic import model_validator
 
 from rolegraph._base.codec import show
+from rolegraph._base.diagnostics import Fault
 from rolegraph._base.expressions import EvaluationError, Expression, Path, parse
 from rolegraph._base.expressions.compiler import loop_names, unpack
 from rolegraph._base.values import type_name
 from rolegraph._graph.spec.base import Count, Expr, Flag, Model, Pause, Positive, listed, parsed_by
-from rolegraph.errors import Fault
 
 
 def identifier(name: str) -> str:

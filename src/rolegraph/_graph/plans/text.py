@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from rolegraph.errors import Fault
+from rolegraph._base.diagnostics import Fault
 
 _START = re.compile(r"[ \t]*([^\W\d]\w*)[ \t]*=(?!=)[ \t]*")
 _TOKEN = re.compile(

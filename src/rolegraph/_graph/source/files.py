@@ -9,10 +9,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from rolegraph._base.diagnostics import Fault, suggest
 from rolegraph._base.values import Written
 from rolegraph._graph.source.positions import Position, Source, Trail
 from rolegraph._graph.source.yaml import read_yaml
-from rolegraph.errors import Fault, GraphError, Problem, suggest
+from rolegraph.errors import GraphError, Problem
 
 LIBRARY_PREFIX = "rolegraph:"
 MAX_BYTES = 64 * 2**20

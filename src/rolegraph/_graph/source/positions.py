@@ -13,8 +13,9 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from rolegraph._base.codec import show
+from rolegraph._base.diagnostics import Fault, suggest
 from rolegraph._base.secrets import mask_urls
-from rolegraph.errors import Fault, Problem, suggest
+from rolegraph.errors import Problem
 
 Trail: TypeAlias = tuple[str | int, ...]  # The keys and indexes that lead to a part of the data.
 

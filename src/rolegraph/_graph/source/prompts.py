@@ -7,10 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from rolegraph._base.diagnostics import Fault
 from rolegraph._base.expressions import Expression
 from rolegraph._graph.source.files import display_name, locate, read_characters
 from rolegraph._graph.source.positions import Source, Trail
-from rolegraph.errors import Fault, GraphError, Problem
+from rolegraph.errors import GraphError, Problem
 
 
 def with_prompts(source: Source) -> Source:

@@ -18,9 +18,9 @@ from pydantic import (
 )
 from pydantic_core import core_schema
 
+from rolegraph._base.diagnostics import Fault, suggest
 from rolegraph._base.expressions import CONSTANTS, Expression
 from rolegraph._base.values import Written
-from rolegraph.errors import Fault, suggest
 
 RESERVED = ("input", "state", "failures", "meta")
 

@@ -8,8 +8,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
+from rolegraph._base.diagnostics import Fault
 from rolegraph._graph.spec.base import Expr, Flag, Model, Pause, Template, Text, listed
-from rolegraph.errors import Fault
 
 KINDS = ("continue", "branch", "retry", "repair", "ask", "stop", "escalate")
 NAMED_ONLY = ("rejected", "unknown_outcome")  # Kinds that neither `any` nor `optional` covers.

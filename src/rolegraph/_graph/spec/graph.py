@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
+from rolegraph._base.diagnostics import Fault
 from rolegraph._graph.spec.base import (
     Count,
     Expr,
@@ -28,7 +29,6 @@ from rolegraph._graph.spec.inputs import Input
 from rolegraph._graph.spec.models import ModelSpec, Money, PromptTool
 from rolegraph._graph.spec.nodes import Node, Steps
 from rolegraph._graph.spec.servers import GraphTool, ServerTools
-from rolegraph.errors import Fault
 
 _PERIODS = {
     name: seconds

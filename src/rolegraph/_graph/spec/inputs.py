@@ -24,11 +24,11 @@ from pydantic import (
     model_validator,
 )
 
+from rolegraph._base.diagnostics import Fault, suggest
 from rolegraph._base.expressions import parse
 from rolegraph._base.expressions.operations import exact
 from rolegraph._base.values import Written
 from rolegraph._graph.spec.base import Flag, Model, Text, parsed_by
-from rolegraph.errors import Fault, suggest
 
 _ROLES = {"human": "user", "ai": "assistant", "developer": "system"}
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from rolegraph._base.diagnostics import Fault
 from rolegraph._graph.plans import Step, split_statements
 from rolegraph._graph.spec.base import (
     Expr,
@@ -21,7 +22,6 @@ from rolegraph._graph.spec.base import (
     listed,
 )
 from rolegraph._graph.spec.models import Characters, Returned
-from rolegraph.errors import Fault
 
 MAX_STEPS = 200_000
 

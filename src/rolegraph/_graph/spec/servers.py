@@ -6,8 +6,8 @@ from typing import Annotated, Self
 
 from pydantic import model_validator
 
+from rolegraph._base.diagnostics import Fault
 from rolegraph._graph.spec.base import Count, Model, Seconds, Text, listed
-from rolegraph.errors import Fault
 
 
 class Server(Model):

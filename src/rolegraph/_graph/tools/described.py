@@ -10,8 +10,9 @@ from functools import cached_property
 from typing import Any
 
 from rolegraph._base.codec import plain
+from rolegraph._base.diagnostics import Fault
 from rolegraph._graph.tools.function import Function, Parameter
-from rolegraph.errors import Fault, ToolFailure
+from rolegraph.errors import ToolFailure
 
 
 def _json(value: Any) -> Any:

@@ -20,9 +20,10 @@ from pydantic.fields import FieldInfo
 from pydantic.json_schema import JsonSchemaMode
 
 from rolegraph._base.codec import show
+from rolegraph._base.diagnostics import Fault, suggest
 from rolegraph._base.secrets import markers
 from rolegraph._base.values import Written, to_value
-from rolegraph.errors import Fault, ToolFailure, suggest
+from rolegraph.errors import ToolFailure
 
 _EMPTY = inspect.Parameter.empty
 _BY_TYPE = {"BaseStore": "store", "RunnableConfig": "config", "Runtime": "runtime"}

@@ -21,10 +21,11 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
+from rolegraph._base.diagnostics import Fault, describe, suggest
 from rolegraph._base.secrets import mask_urls
 from rolegraph._graph.plans import identifier
 from rolegraph._graph.source.files import display_name, locate
-from rolegraph.errors import Fault, GraphError, Problem, describe, suggest
+from rolegraph.errors import GraphError, Problem
 
 _lock = threading.RLock()
 _numbers = itertools.count()

@@ -17,10 +17,11 @@ from langgraph.runtime import Runtime
 from pydantic import BaseModel
 
 from rolegraph._base.concurrency import in_thread
+from rolegraph._base.diagnostics import Fault
 from rolegraph._graph.tools.declaration import MARK
 from rolegraph._graph.tools.function import resolve
 from rolegraph._graph.tools.mcp import effect_of_hints, parsed
-from rolegraph.errors import Fault, ToolFailure
+from rolegraph.errors import ToolFailure
 
 _ENGINE = {"_runtime": Runtime, "_config": RunnableConfig, "_call_id": str}
 

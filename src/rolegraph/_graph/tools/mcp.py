@@ -17,11 +17,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TextIO
 
-from rolegraph._base.concurrency import block_on, see_through
+from rolegraph._base.concurrency import block_on, shielded
+from rolegraph._base.diagnostics import Fault, describe, suggest
 from rolegraph._base.secrets import mask_urls
 from rolegraph._graph.spec.servers import Server, ServerTools
 from rolegraph._graph.tools.declaration import tool
-from rolegraph.errors import Fault, ToolFailure, describe, suggest
+from rolegraph.errors import ToolFailure
 
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 _REFUSED = (-32600, -32601, -32602)  # JSON-RPC's codes for a request that was not taken.
@@ -103,7 +104,7 @@ class Connection:
                         await asyncio.Event().wait()
                 finally:
                     with contextlib.suppress(Exception):
-                        await see_through(client.close())
+                        await shielded(client.close())
             except Exception as error:
                 self.is_lost = True
                 if not self._client.done():
@@ -135,7 +136,7 @@ class Connection:
 
     async def close(self) -> None:
         self._holder.cancel()
-        await see_through(asyncio.gather(self._holder, return_exceptions=True))
+        await shielded(asyncio.gather(self._holder, return_exceptions=True))
 
 
 class Connections:
@@ -154,7 +155,7 @@ class Connections:
     async def close(self) -> None:
         connections, self.all, self._latest = self.all, [], {}
         if connections:
-            await see_through(asyncio.gather(*(connection.close() for connection in connections)))
+            await shielded(asyncio.gather(*(connection.close() for connection in connections)))
 
 
 def server_functions(entry: ServerTools, folder: Path | None) -> list[Callable[..., Any]]:

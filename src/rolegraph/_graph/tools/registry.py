@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from pydantic import BaseModel, Field, ValidationError
 
+from rolegraph._base.diagnostics import Fault
 from rolegraph._base.expressions import Expression
 from rolegraph._graph.models import Models
 from rolegraph._graph.plans import Effect, identifier
@@ -25,7 +26,6 @@ from rolegraph._graph.tools.described import DescribedFunction
 from rolegraph._graph.tools.function import Function, Parameter
 from rolegraph._graph.tools.imports import import_reference, split_reference
 from rolegraph._graph.tools.schemas import Shape
-from rolegraph.errors import Fault
 
 if TYPE_CHECKING:
     from langchain_core.tools import BaseTool

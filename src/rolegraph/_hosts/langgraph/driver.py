@@ -12,7 +12,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.runtime import Runtime
 from langgraph.types import interrupt
 
-from rolegraph._base.concurrency import see_through
+from rolegraph._base.concurrency import shielded
 from rolegraph._engine.context import Context
 from rolegraph._graph.graph import Graph
 from rolegraph._hosts.langgraph.compile import NO_LIMIT, State, build, detached
@@ -56,7 +56,7 @@ class Driver:
         config["recursion_limit"] = NO_LIMIT
         durability: Any = "sync" if self._saver else None
         going = self._compiled.ainvoke({}, config, context=context, durability=durability)
-        await see_through(asyncio.create_task(going, context=variables), patience=0)
+        await shielded(asyncio.create_task(going, context=variables), patience=0)
 
     def dumps(self, frame: Frame) -> str | None:
         """The journal has a run's start and its end, so those need no checkpoint."""

@@ -30,7 +30,7 @@ from rolegraph._hosts.session import LiveSession
 from rolegraph._hosts.stored import start_record
 from rolegraph._journal.store import FRAME
 from rolegraph._runtime.live import LiveWorld
-from rolegraph._runtime.resources import Surroundings
+from rolegraph._runtime.resources import RunResources
 from rolegraph._state.frame import Frame
 from rolegraph.errors import RunError
 from rolegraph.events import RunFinished
@@ -52,7 +52,7 @@ class _Embedded:
     def __init__(self, runner: Runner, is_tool: bool) -> None:
         self._is_tool, self._files = is_tool, runner.graph.all_files()
         self._runner, self._graph = runner, runner.graph
-        self._open: dict[str, tuple[Surroundings, asyncio.Task[None]]] = {}  # Between two nodes.
+        self._open: dict[str, tuple[RunResources, asyncio.Task[None]]] = {}  # Between two nodes.
         self._warned = False
 
     def warn_if_unsafe(self, checkpointer: Any) -> None:
@@ -119,7 +119,7 @@ class _Embedded:
         runner, runtime = self._runner, get_runtime()
         vault = runner.vaults.get(frame.id) or Vault(frame.id)
         async with runner.journal.own(frame.id) as lease:
-            around = self._take(frame.id) or Surroundings.of(
+            around = self._take(frame.id) or RunResources.of(
                 frame.id, self._graph.name, runner.store, None
             )
             around.store = runner.store if runtime.store is None else runtime.store
@@ -150,14 +150,14 @@ class _Embedded:
                 else:
                     await around.close(frame.status or "waiting", frame.reason)
 
-    def _take(self, run: str) -> Surroundings | None:
+    def _take(self, run: str) -> RunResources | None:
         around, lingering = self._open.pop(run, (None, None))
         if lingering is None or lingering.get_loop() is not asyncio.get_running_loop():
             return None
         lingering.cancel()
         return around
 
-    async def _linger(self, run: str, around: Surroundings) -> None:
+    async def _linger(self, run: str, around: RunResources) -> None:
         await asyncio.sleep(_LINGER)
         self._open.pop(run, None)
         await around.close()

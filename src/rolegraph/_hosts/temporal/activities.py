@@ -15,7 +15,7 @@ from typing import Any
 from langgraph.runtime import Runtime
 from temporalio import activity
 
-from rolegraph._base.concurrency import see_through, stop_if_cancelled
+from rolegraph._base.concurrency import shielded, stop_if_cancelled
 from rolegraph._base.secrets import Vault
 from rolegraph._engine.world import Attempt, Outcome
 from rolegraph._hosts.local import Runner
@@ -25,8 +25,8 @@ from rolegraph._journal import Cancelled
 from rolegraph._journal import frames as shelf
 from rolegraph._runtime.live import LiveWorld
 from rolegraph._runtime.recorded_calls import call_record, describe_outcome, read_outcome
-from rolegraph._runtime.resources import Surroundings
-from rolegraph._state.place import Place
+from rolegraph._runtime.resources import RunResources
+from rolegraph._state.place import VisitId
 from rolegraph.errors import JournalError
 
 Job = dict[str, Any]
@@ -35,13 +35,13 @@ MOST_DELIVERIES = 10  # A call that kills its worker must not go on killing them
 _CANCEL_POLL = 0.25
 
 
-class _Surroundings(Surroundings):
+class _WorkerResources(RunResources):
     def supply(self, what: str) -> Any:
         return Runtime(store=self.store) if what == "runtime" else super().supply(what)
 
 
 @dataclass(frozen=True)
-class Calls:
+class CallActivities:
     """Each gives an outcome's fields, or None if the run must not go on."""
 
     runner: Runner
@@ -58,12 +58,12 @@ class Calls:
 
         await lease.commit(begin)
         spent = job["now"] + (info.started_time - info.scheduled_time).total_seconds()
-        around = _Surroundings.of(run, graph.name, self.runner.store, None)
+        around = _WorkerResources.of(run, graph.name, self.runner.store, None)
         try:
             world = LiveWorld(
                 lease, Vault(run), graph, around, spent=spent, is_new=False, retraces=True
             )
-            await world.earlier(Place(visit))
+            await world.earlier(VisitId(visit))
             yield world
         finally:
             await around.close()
@@ -94,7 +94,7 @@ class Calls:
             else:
                 await world.pace(attempt)
                 await (world.call(attempt) if is_read else self._write(world, attempt, lease.run))
-            return await see_through(_recorded(lease, visit))
+            return await shielded(_recorded(lease, visit))
 
     async def _write(self, world: LiveWorld, attempt: Attempt, run: str) -> None:
         """Make a write, which hears of a cancel from the journal as it does on one machine."""
@@ -119,7 +119,7 @@ class Calls:
             watcher.cancel()
 
     async def apply(self, job: Job) -> Job | None:
-        place, node = Place(**job["place"]), job["node"]
+        place, node = VisitId(**job["place"]), job["node"]
         function = self.runner.graph.family()[job["graph"]].functions[node]
         refs = (ref_of("function", place.visit, place.scope),)
         lease = WorkerLease(self.runner.journal, job["run"], refs)
@@ -129,7 +129,7 @@ class Calls:
                 world.record("function", place, {"node": node} | describe_outcome(lost))
             else:
                 await world.apply(function, job["args"], job["timeout"], node, place)
-            return await see_through(_recorded(lease, place.visit))
+            return await shielded(_recorded(lease, place.visit))
 
     async def free(self, job: Job) -> Job | None:
         lease = WorkerLease(self.runner.journal, job["run"])

@@ -15,7 +15,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from rolegraph._base.codec import decode, digest
-from rolegraph._base.concurrency import in_thread, see_through
+from rolegraph._base.concurrency import in_thread, shielded
 from rolegraph._journal import Journal, Lease, Record, claims
 from rolegraph._journal import frames as shelf
 from rolegraph._journal.claims import Claim, Intent
@@ -73,7 +73,7 @@ class WorkerLease(Lease):
                 await asyncio.sleep(0.05)
             yield self._locked_in is not None
         finally:
-            await see_through(in_thread(release))
+            await shielded(in_thread(release))
 
     def note(self, record: Record) -> None:
         super().note(_named(record))

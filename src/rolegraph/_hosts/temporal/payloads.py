@@ -19,8 +19,8 @@ from rolegraph._graph.graph import Graph
 from rolegraph._graph.tools.registry import Tool
 from rolegraph._journal import Journal, Record
 from rolegraph._journal import frames as shelf
-from rolegraph._state.frame import Call, Frame
-from rolegraph._state.place import Place
+from rolegraph._state.frame import CallState, Frame
+from rolegraph._state.place import VisitId
 from rolegraph.errors import JournalError
 
 LARGEST = 2048  # Bytes. With more in each call, a history would be full before its last event.
@@ -123,7 +123,7 @@ def write_attempt(family: list[Graph], attempt: Attempt) -> dict[str, Any]:
 def read_attempt(family: list[Graph], written: dict[str, Any]) -> Attempt:
     parts = dict(written)
     graph = family[parts.pop("graph")]
-    call, place = Call(**parts.pop("call")), Place(**parts.pop("place"))
+    call, place = CallState(**parts.pop("call")), VisitId(**parts.pop("place"))
     asked = parts.pop("prompt")
     prompt = Prompt(graph.models, **asked) if asked else None
     is_node = prompt and call.tool not in graph.tools

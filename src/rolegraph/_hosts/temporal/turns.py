@@ -25,7 +25,7 @@ Job = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Keeping:
+class TurnActivities:
     runner: TemporalRunner
 
     async def load(self, job: Job) -> Job | None:

@@ -21,15 +21,16 @@ from temporalio.worker import (
     WorkflowInstanceDetails,
 )
 
-from rolegraph._base.concurrency import in_thread, see_through
+from rolegraph._base.concurrency import in_thread, shielded
+from rolegraph._base.diagnostics import describe
 from rolegraph._base.secrets import mask_urls
-from rolegraph._hosts.temporal.activities import Calls, Job
+from rolegraph._hosts.temporal.activities import CallActivities, Job
 from rolegraph._hosts.temporal.client import TemporalRunner
 from rolegraph._hosts.temporal.payloads import pack, unpack
-from rolegraph._hosts.temporal.turns import Keeping
+from rolegraph._hosts.temporal.turns import TurnActivities
 from rolegraph._hosts.temporal.workflow import RunWorkflow, WithGraph
 from rolegraph._journal import Cancelled
-from rolegraph.errors import JournalError, RolegraphError, RunError, describe
+from rolegraph.errors import JournalError, RolegraphError, RunError
 
 _BEAT = dt.timedelta(seconds=1)
 _PARTING = dt.timedelta(seconds=5)  # What calls get when a worker stops. A write gets all it needs.
@@ -75,15 +76,15 @@ async def serve(
         await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
     finally:
         going = [w for w, task in zip(workers, running, strict=True) if not task.done()]
-        await see_through(asyncio.gather(*(worker.shutdown() for worker in going)))
-        faults = await see_through(asyncio.gather(*running, return_exceptions=True))
-        await see_through(in_thread(workflows.evict))
+        await shielded(asyncio.gather(*(worker.shutdown() for worker in going)))
+        faults = await shielded(asyncio.gather(*running, return_exceptions=True))
+        await shielded(in_thread(workflows.evict))
     causes = "; ".join(describe(fault.__cause__ or fault) for fault in faults if fault)
     raise RunError(f"The worker has stopped: {mask_urls(causes)}")
 
 
 async def _worker(runner: TemporalRunner, queue: str, workflows: _Workflows) -> Worker:
-    calls, keeping = Calls(runner), Keeping(runner)
+    calls, keeping = CallActivities(runner), TurnActivities(runner)
     jobs = [calls.call, calls.look_up, calls.apply, calls.free]
     jobs += [keeping.load, keeping.checkpoint, keeping.stash, keeping.rest, keeping.answer]
     return Worker(

@@ -17,7 +17,7 @@ from temporalio.exceptions import ActivityError, ApplicationError
 from temporalio.worker import ExecuteWorkflowInput, Interceptor, WorkflowInboundInterceptor
 
 from rolegraph._engine.context import Context
-from rolegraph._engine.roles.endings import end_as_cancelled
+from rolegraph._engine.roles.edges import end_as_cancelled
 from rolegraph._graph.graph import Graph
 from rolegraph._hosts.langgraph.driver import Driver, drive_subagent
 from rolegraph._hosts.session import Session

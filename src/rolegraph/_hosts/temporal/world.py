@@ -16,7 +16,7 @@ from temporalio import workflow
 from temporalio.common import RawValue, RetryPolicy
 from temporalio.exceptions import ActivityError, is_cancelled_exception
 
-from rolegraph._base.concurrency import see_through, stop_if_cancelled
+from rolegraph._base.concurrency import shielded, stop_if_cancelled
 from rolegraph._base.secrets import Vault
 from rolegraph._engine.world import DEFAULT_TIMEOUT, Attempt, Outcome
 from rolegraph._graph.graph import Graph
@@ -35,8 +35,8 @@ from rolegraph._hosts.temporal.payloads import (
 from rolegraph._journal import Cancelled, Record
 from rolegraph._journal.claims import claim_key
 from rolegraph._runtime.recorded_calls import Recorded, call_record, read_outcome
-from rolegraph._state.frame import Call, Frame
-from rolegraph._state.place import Place
+from rolegraph._state.frame import CallState, Frame
+from rolegraph._state.place import VisitId
 
 HEARTBEAT_TIMEOUT = 5.0  # Seconds of silence after which a worker counts as lost.
 
@@ -95,7 +95,7 @@ class TemporalWorld:
     def _now(self) -> float:
         return round(workflow.time() - self._zero, 6)
 
-    def clock(self, place: Place) -> float:
+    def clock(self, place: VisitId) -> float:
         before = self._recorded.body("node", place) if place.scope else None
         return float(before["seconds"]) if before else self._now()
 
@@ -111,7 +111,7 @@ class TemporalWorld:
         if wait > 0 and not _is_full():
             await workflow.sleep(wait)
 
-    def record(self, kind: str, place: Place, body: dict[str, Any]) -> None:
+    def record(self, kind: str, place: VisitId, body: dict[str, Any]) -> None:
         self._note(place.record(kind, body))
 
     def _note(self, record: Record) -> None:
@@ -120,7 +120,7 @@ class TemporalWorld:
         ref = ref_of(record.kind, record.visit, self._frame.pauses, self._frame.round, *names)
         self._noted[ref] = replace(record, at=workflow.time(), ref=ref)
 
-    async def earlier(self, place: Place) -> list[Record]:
+    async def earlier(self, place: VisitId) -> list[Record]:
         return self._recorded.calls_at(place)
 
     async def answers(self, ids: list[str]) -> dict[str, Any]:
@@ -140,7 +140,7 @@ class TemporalWorld:
         async with self._width:
             job = self._job(**more)
             work = perform(name, job, summary)
-            result = await (see_through(work) if is_write else work)
+            result = await (shielded(work) if is_write else work)
         if result is None:
             raise Cancelled
         for note in job["notes"]:
@@ -167,15 +167,15 @@ class TemporalWorld:
         return read_outcome(await self._do("call", call.tool, is_write=is_write, attempt=written))
 
     def read_early(
-        self, tool: Tool, args: dict[str, Any], signature: str, step: str, place: Place
+        self, tool: Tool, args: dict[str, Any], signature: str, step: str, place: VisitId
     ) -> asyncio.Future[tuple[Outcome, float, float]]:
         raise AssertionError("a reply reaches a workflow whole, so nothing listens to it")
 
-    async def free(self, call: Call) -> None:
+    async def free(self, call: CallState) -> None:
         await self._do("free", call.tool, is_write=True, key=claim_key(call), call=call.id)
 
     async def apply(
-        self, function: Function, args: dict[str, Any], timeout: float, node: str, place: Place
+        self, function: Function, args: dict[str, Any], timeout: float, node: str, place: VisitId
     ) -> Outcome:
         if _is_full():
             return _FULL

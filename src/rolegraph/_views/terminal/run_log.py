@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import Any
 
 from rolegraph._base.codec import show, show_call
-from rolegraph._engine.roles.readings import worded
+from rolegraph._base.expressions.readings import worded
 from rolegraph._journal import Record
 from rolegraph._views.report.account import ANSWER_FLAGS, try_numbers
 from rolegraph._views.terminal.loops import Laps
