@@ -10,16 +10,22 @@ from rolegraph.errors import (
     JournalError,
     Problem,
     RolegraphError,
+    RunBusy,
     RunError,
+    RunNotFound,
     ToolFailure,
 )
-from rolegraph.run import Failure, Request, Run
+from rolegraph.run import Failure, Request, Run, RunInfo, Usage
 
 if TYPE_CHECKING:
     from rolegraph._base.expressions.expression import expression
     from rolegraph._base.verdict import Verdict
+    from rolegraph._checks.report import Report
+    from rolegraph._hosts.replay import Replay
     from rolegraph._strips import ActionModel
     from rolegraph.agent import Agent, load
+
+__version__ = "0.2.0"
 
 __all__ = [
     "ActionModel",
@@ -29,12 +35,19 @@ __all__ = [
     "InputError",
     "JournalError",
     "Problem",
+    "Replay",
+    "Report",
     "Request",
     "RolegraphError",
     "Run",
+    "RunBusy",
     "RunError",
+    "RunInfo",
+    "RunNotFound",
     "ToolFailure",
+    "Usage",
     "Verdict",
+    "__version__",
     "expression",
     "load",
     "tool",
@@ -43,9 +56,11 @@ __all__ = [
 _LAZY = {
     "ActionModel": "_strips",
     "Agent": "agent",
-    "load": "agent",
-    "expression": "_base.expressions.expression",
+    "Replay": "_hosts.replay",
+    "Report": "_checks.report",
     "Verdict": "_base.verdict",
+    "expression": "_base.expressions.expression",
+    "load": "agent",
 }
 
 

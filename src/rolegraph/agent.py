@@ -2,24 +2,29 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
 import threading
 import weakref
-from collections.abc import AsyncGenerator, Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, Unpack
+from collections.abc import AsyncGenerator, Callable, Collection, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, TypeVar, Unpack, get_args
 
 from rolegraph._base.concurrency import block_on
+from rolegraph._base.diagnostics import suggest
 from rolegraph._checks import checked_graph
 from rolegraph._checks.report import Report, report_on
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.loader import GraphSource
 from rolegraph._graph.tools.registry import Tools
 from rolegraph._hosts.event_stream import blocking, events_of
-from rolegraph._journal import Journal
-from rolegraph.errors import RunError
+from rolegraph._hosts.host import Options
+from rolegraph._hosts.lifecycle import Lifecycle
+from rolegraph._hosts.selection import cancel_run, lifecycle_of
+from rolegraph._journal import Journal, Listing
+from rolegraph.errors import RunError, RunNotFound
 from rolegraph.events import Event
-from rolegraph.run import Run, at_home
+from rolegraph.run import Run, RunInfo, RunStatus
 
 if TYPE_CHECKING:  # LangGraph is slow to import, and is not needed until something runs.
     from langchain_core.language_models import BaseChatModel
@@ -29,8 +34,11 @@ if TYPE_CHECKING:  # LangGraph is slow to import, and is not needed until someth
     from langgraph.store.base import BaseStore
     from langgraph.types import Checkpointer
 
-    from rolegraph._hosts.local import Runner
     from rolegraph._hosts.replay import Replay
+
+__all__ = ["Agent", "load"]
+
+R = TypeVar("R", bound=Run)
 
 
 class _Settings(TypedDict, total=False):
@@ -42,6 +50,12 @@ class _Resuming(_Settings, total=False):
     by: str | None
     secrets: Mapping[str, Any] | None
     allow_changed: bool
+
+
+class _Listing(TypedDict, total=False):
+    after: str | None
+    limit: int | None
+    newest_first: bool
 
 
 def load(
@@ -64,35 +78,30 @@ def load(
     return Agent(checked_graph(graph, tools, model), Journal(journal), store, temporal)
 
 
-def runner_of(
-    graph: Graph, journal: Journal, store: BaseStore | None, temporal: str | None
-) -> Runner:
-    if temporal is None:
-        from rolegraph._hosts.local import Runner
-
-        return Runner(graph, journal, store)
-    from rolegraph._hosts.temporal.client import TemporalRunner
-
-    return TemporalRunner(graph, journal, store, temporal)
+def _statuses(given: str | Collection[str] | None) -> Collection[str]:
+    known = get_args(RunStatus)
+    statuses = known if given is None else [given] if isinstance(given, str) else list(given)
+    for status in (status for status in statuses if status not in known):
+        raise RunError(f"No run is ever '{status}'. {suggest(str(status), known, 'statuses')}")
+    return statuses
 
 
-async def cancel_run(journal: Journal, run: str, temporal: str | None) -> Run:
-    if temporal is None:
-        from rolegraph._hosts.stored import cancel
+def _card_of(run: Run) -> str:
+    from rolegraph._views.report.notebook import card_of
 
-        return await cancel(journal, run)
-    from rolegraph._hosts.temporal.cancelling import cancel_on
-    from rolegraph._hosts.temporal.connection import Server
-
-    return await cancel_on(Server(temporal, journal), run)
+    agent = getattr(run, "_home", lambda: None)()
+    return card_of(run, None if not agent or agent._is_closed else (agent._graph, agent._journal))
 
 
-def _home_of(agent: Agent | None) -> tuple[Graph, Journal] | None:
-    return None if agent is None or agent._is_closed else (agent._graph, agent._journal)
+Run._render = _card_of
 
 
 class Agent:
-    """Made by `load`. It serves any number of runs at once, from any thread or event loop."""
+    """Made by `load`. It serves any number of runs at once, from any thread or event loop.
+
+    A method that touches the journal raises `JournalError` if that cannot be used, and
+    `RunNotFound` for a run that it lacks. A tool's failure is never raised: it is in the `Run`.
+    """
 
     def __init__(
         self,
@@ -103,35 +112,37 @@ class Agent:
     ) -> None:
         self._graph, self._journal, self._store, self._temporal = graph, journal, store, temporal
         self._lock = threading.Lock()
-        self._made: Runner | None = None
+        self._made: Lifecycle | None = None
         self._is_closed = False
 
     @property
     def name(self) -> str:
+        """The graph's `name`, or else that of its file."""
         return self._graph.name
 
     def __repr__(self) -> str:
         return f"<Agent {self.name}>"
 
-    def _runner(self) -> Runner:
+    def _lifecycle(self) -> Lifecycle:
         with self._lock:
             if self._made is None:
-                self._made = runner_of(self._graph, self._journal, self._store, self._temporal)
+                self._made = lifecycle_of(self._graph, self._journal, self._temporal, self._store)
             return self._made
 
-    def _embeddable(self) -> Runner:
+    def _embeddable(self) -> Lifecycle:
         if self._temporal is not None:
             raise RunError(
                 "An embedded agent runs inside its app, not on Temporal. Load it without "
                 "`temporal`, or call its arun() from a node of your own."
             )
-        return self._runner()
+        return self._lifecycle()
 
-    def _shown(self, run: Run) -> Run:
+    def _shown(self, run: R) -> R:
         """Let a run draw itself. It keeps its agent alive only in a notebook, where it will."""
         self._is_closed = False
         agent = (lambda: self) if "ipykernel" in sys.modules else weakref.ref(self)
-        return at_home(run, lambda: _home_of(agent()))
+        object.__setattr__(run, "_home", agent)
+        return run
 
     def check(self) -> Report:
         """Give the graph's warnings, and the most that a run of it can spend."""
@@ -147,23 +158,6 @@ class Agent:
         """Show the drawing in a notebook."""
         return self.draw()
 
-    async def arun(
-        self,
-        input: Mapping[str, Any] | None = None,
-        *,
-        run_id: str | None = None,
-        **options: Unpack[_Settings],
-    ) -> Run:
-        """Run until the graph ends or pauses.
-
-        An id that the journal knows never starts a second run. With the same input, that run is
-        returned, after going on with it if it was interrupted; with another, it is an error.
-        `config` and `context` are LangGraph's, for callbacks and for tools that take them.
-        """
-        from rolegraph._hosts.local import Options
-
-        return self._shown(await self._runner().start(input, run_id, Options(**options)))
-
     def run(
         self,
         input: Mapping[str, Any] | None = None,
@@ -171,47 +165,42 @@ class Agent:
         run_id: str | None = None,
         **options: Unpack[_Settings],
     ) -> Run:
+        """Run until the graph ends or pauses. An input that does not fit raises `InputError`.
+
+        An id that the journal knows never starts a second run. With the same input, that run is
+        returned, after going on with it if it was interrupted; with another, it is a `RunError`.
+        `config` and `context` are LangGraph's, for callbacks and for tools that take them.
+        """
         return block_on(self.arun(input, run_id=run_id, **options))
 
-    async def aresume(
-        self, run_id: str, answers: Mapping[str, Any] | None = None, **options: Unpack[_Resuming]
-    ) -> Run:
-        """Answer any of a run's pending requests, by id, and go on; or go on after a crash.
-
-        `by` names who answered; the default is this process's user. `secrets` gives secret
-        inputs again, in a process that has not seen them.
-        """
-        from rolegraph._hosts.local import Options
-
-        return self._shown(await self._runner().resume(run_id, answers or {}, Options(**options)))
-
-    def resume(
-        self, run_id: str, answers: Mapping[str, Any] | None = None, **options: Unpack[_Resuming]
-    ) -> Run:
-        return block_on(self.aresume(run_id, answers, **options))
-
-    def astream(
+    async def arun(
         self,
         input: Mapping[str, Any] | None = None,
         *,
         run_id: str | None = None,
-        answers: Mapping[str, Any] | None = None,
-        **options: Unpack[_Resuming],
-    ) -> AsyncGenerator[Event]:
-        """Run or, given `answers`, resume, yielding events as they happen. The last has the run."""
-        from rolegraph._hosts.local import Options
+        **options: Unpack[_Settings],
+    ) -> Run:
+        """The async form of `run`."""
+        frame = await self._lifecycle().start(input, run_id, Options(**options))
+        return self._shown(frame.to_run())
 
-        async def go(emit: Callable[[Event], None]) -> Run:
-            settings = Options(emit=emit, **options)
-            if answers is None:
-                return self._shown(await self._runner().start(input, run_id, settings))
-            if run_id is None or input:
-                raise RunError(
-                    "To stream a resumed run, give `run_id` and `answers`, and no input."
-                )
-            return self._shown(await self._runner().resume(run_id, answers, settings))
+    def resume(
+        self, run_id: str, answers: Mapping[str, Any] | None = None, **options: Unpack[_Resuming]
+    ) -> Run:
+        """Answer any of a run's pending requests, by id, and go on; or go on after a crash.
 
-        return events_of(go)
+        `by` names who answered; the default is this process's user. `secrets` gives secret inputs
+        again, in a process that has not seen them. `allow_changed` accepts a graph that differs
+        from the run's. A wrong answer raises `RunError`, and a run that is going on `RunBusy`.
+        """
+        return block_on(self.aresume(run_id, answers, **options))
+
+    async def aresume(
+        self, run_id: str, answers: Mapping[str, Any] | None = None, **options: Unpack[_Resuming]
+    ) -> Run:
+        """The async form of `resume`."""
+        frame = await self._lifecycle().resume(run_id, answers or {}, Options(**options))
+        return self._shown(frame.to_run())
 
     def stream(
         self,
@@ -221,37 +210,104 @@ class Agent:
         answers: Mapping[str, Any] | None = None,
         **options: Unpack[_Resuming],
     ) -> Iterator[Event]:
+        """Run or, given `answers`, resume, yielding events as they happen. The last has the run."""
         return blocking(self.astream(input, run_id=run_id, answers=answers, **options))
 
-    async def acancel(self, run_id: str) -> Run:
-        """End a run for good. Its writes in flight finish first, and no other starts."""
-        return self._shown(await cancel_run(self._journal, run_id, self._temporal))
+    def astream(
+        self,
+        input: Mapping[str, Any] | None = None,
+        *,
+        run_id: str | None = None,
+        answers: Mapping[str, Any] | None = None,
+        **options: Unpack[_Resuming],
+    ) -> AsyncGenerator[Event]:
+        """The async form of `stream`."""
+
+        async def go(emit: Callable[[Event], None]) -> Run:
+            lifecycle, settings = self._lifecycle(), Options(emit=emit, **options)
+            if answers is None:
+                return self._shown((await lifecycle.start(input, run_id, settings)).to_run())
+            if run_id is None or input:
+                raise RunError(
+                    "To stream a resumed run, give `run_id` and `answers`, and no input."
+                )
+            return self._shown((await lifecycle.resume(run_id, answers, settings)).to_run())
+
+        return events_of(go)
 
     def cancel(self, run_id: str) -> Run:
+        """End a run for good. Its writes in flight finish first, and no other starts.
+
+        A run that has ended is given back as it is.
+        """
         return block_on(self.acancel(run_id))
 
-    async def aserve(self) -> None:
-        """Be a worker for this agent's runs on Temporal, until cancelled."""
-        if self._temporal is None:
-            raise RunError("Only an agent that is loaded with temporal='HOST:PORT' can serve.")
-        from rolegraph._hosts.temporal.client import TemporalRunner
-        from rolegraph._hosts.temporal.worker import serve
+    async def acancel(self, run_id: str) -> Run:
+        """The async form of `cancel`."""
+        return self._shown(await cancel_run(self._journal, run_id, self._temporal))
 
-        runner = self._runner()
-        assert isinstance(runner, TemporalRunner)
-        await serve([runner])
+    def get(self, run_id: str) -> RunInfo:
+        """Give a run as it stands, wherever it goes on. It is neither resumed nor waited for."""
+        return block_on(self.aget(run_id))
+
+    async def aget(self, run_id: str) -> RunInfo:
+        """The async form of `get`."""
+        return self._shown(await self._journal.info(run_id))
+
+    def runs(
+        self, status: RunStatus | Collection[RunStatus] | None = None, **options: Unpack[_Listing]
+    ) -> Iterator[RunInfo]:
+        """Yield this agent's runs, the oldest first, or only those of a status or of several.
+
+        They are read as they are needed, so the first come as quickly from a journal of any size.
+        For pages of your own, give a `limit`, and the id of the last page's last run as `after`.
+        `newest_first` turns the order round. An unknown status raises `RunError`.
+        """
+        return blocking(self.aruns(status, **options))
+
+    def aruns(
+        self, status: RunStatus | Collection[RunStatus] | None = None, **options: Unpack[_Listing]
+    ) -> AsyncGenerator[RunInfo]:
+        """The async form of `runs`, for `async for`."""
+        return self._list(_statuses(status), **options)
+
+    async def _list(
+        self,
+        statuses: Collection[str],
+        after: str | None = None,
+        limit: int | None = None,
+        newest_first: bool = False,
+    ) -> AsyncGenerator[RunInfo]:
+        listing = Listing(self.name, statuses, newest_first=newest_first)
+        async for row in self._journal.rows(listing, after, limit):
+            with contextlib.suppress(RunNotFound):  # It was pruned meanwhile.
+                if (run := await self.aget(row.id)).status in statuses:
+                    yield run
 
     def serve(self) -> None:
+        """Be a worker for this agent's runs on Temporal, until interrupted."""
         block_on(self.aserve())
 
-    async def areplay(self, run_id: str) -> Replay:
-        """Take this graph through a recorded run, calling no tool, and say where it differs."""
-        from rolegraph._hosts.replay import Replayer
+    async def aserve(self) -> None:
+        """The async form of `serve`. It goes on until it is cancelled."""
+        if self._temporal is None:
+            raise RunError("Only an agent that is loaded with temporal='HOST:PORT' can serve.")
+        from rolegraph._hosts.temporal.client import TemporalHost
+        from rolegraph._hosts.temporal.worker import serve
 
-        return await Replayer(self._graph, self._journal).replay(run_id)
+        host = self._lifecycle().host
+        assert isinstance(host, TemporalHost)
+        await serve([host])
 
     def replay(self, run_id: str) -> Replay:
+        """Take this graph through a recorded run, calling no tool, and say where it differs."""
         return block_on(self.areplay(run_id))
+
+    async def areplay(self, run_id: str) -> Replay:
+        """The async form of `replay`."""
+        from rolegraph._hosts.replay import Replayer
+
+        return await Replayer(self._graph).replay(await self._journal.history(run_id))
 
     def compile(
         self, checkpointer: Checkpointer = None, *, store: BaseStore | None = None
@@ -281,9 +337,12 @@ class Agent:
         return as_tool(self._embeddable(), name, description)
 
     def close(self) -> None:
-        """Close the journal's connection. A journal in memory is lost."""
+        """Close the journal, and end its thread. One in memory is lost.
+
+        An agent that is used again opens its journal anew.
+        """
         self._is_closed = True
-        self._journal.db.close()
+        self._journal.close()
 
     def __enter__(self) -> Self:
         return self

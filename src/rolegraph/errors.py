@@ -6,6 +6,18 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+__all__ = [
+    "GraphError",
+    "InputError",
+    "JournalError",
+    "Problem",
+    "RolegraphError",
+    "RunBusy",
+    "RunError",
+    "RunNotFound",
+    "ToolFailure",
+]
+
 
 class RolegraphError(Exception):
     """The base of every exception that Rolegraph defines."""
@@ -61,6 +73,14 @@ class InputError(_ProblemsError):
 
 class RunError(RolegraphError):
     """A request about a run was refused, and the run is as it was."""
+
+
+class RunNotFound(RunError):
+    """The journal has no run of that id. It may have been pruned."""
+
+
+class RunBusy(RunError):
+    """The run is going on now, in this process or another. Try again when it pauses or ends."""
 
 
 class JournalError(RolegraphError):

@@ -47,6 +47,8 @@ class StepStarted(_Attempt):
 
 @dataclass(frozen=True)
 class StepFinished(_Attempt):
+    """An attempt has ended, with a `value` or with the kind and `message` of a failure."""
+
     value: Any
     failure: str | None  # Its kind.
     message: str
@@ -55,6 +57,8 @@ class StepFinished(_Attempt):
 
 @dataclass(frozen=True)
 class NodeFinished(_Event):
+    """A node has done its work. The edge out of it is not yet chosen."""
+
     run_id: str
     within: str
     node: str
@@ -65,6 +69,8 @@ class NodeFinished(_Event):
 
 @dataclass(frozen=True)
 class Decision(_Event):
+    """An edge was chosen: its `kind`, the node it goes `to` or its `reason`, and its guard."""
+
     run_id: str
     within: str
     node: str

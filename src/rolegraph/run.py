@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import datetime as dt
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from decimal import Decimal
-from typing import Any, Literal, TypeAlias, cast
+from typing import Any, ClassVar, Literal, TypeAlias
+
+__all__ = ["Failure", "Request", "Run", "RunInfo", "Usage"]
 
 Status: TypeAlias = Literal["done", "escalated", "waiting", "cancelled"]
+RunStatus: TypeAlias = Literal[Status, "running", "interrupted"]
 
 
 @dataclass(frozen=True)
@@ -24,7 +28,11 @@ class Failure:
 
 @dataclass(frozen=True)
 class Request:
-    """Something that only a person can settle. Answer it by its `id`."""
+    """Something that only a person can settle. Answer it by its `id`.
+
+    A question has its `question`. The other kinds are about a call, and have its `tool`, `args`
+    and `step`, and `why` a person is needed.
+    """
 
     id: str
     kind: Literal["approval", "question", "unknown_outcome"]
@@ -37,44 +45,45 @@ class Request:
 
 @dataclass
 class Usage:
+    """What a run has spent, its sub-agents included.
+
+    `seconds` is running time: a wait for a person does not count. `by_node` has the
+    `model_calls`, `tokens` and `cost` of each node that called a model.
+    """
+
     visits: int = 0
     tool_calls: int = 0
     model_calls: int = 0
     tokens: int = 0
     cost: Decimal = Decimal(0)
-    seconds: float = 0.0  # Of running time: a wait for a person does not count.
-    by_node: dict[str, dict[str, Any]] = field(default_factory=dict)  # Model calls, tokens, cost.
-
-
-def count_reply(usage: Usage, node: str, calls: int, tokens: int, cost: Decimal) -> None:
-    """Add a model's reply to the totals and to its node. The call was counted when it began."""
-    usage.tokens += tokens
-    usage.cost += cost
-    before = usage.by_node.get(node, {})
-    spent: dict[str, Any] = {"model_calls": calls, "tokens": tokens, "cost": cost}
-    usage.by_node = usage.by_node | {node: {k: before.get(k, 0) + n for k, n in spent.items()}}
+    seconds: float = 0.0
+    by_node: dict[str, dict[str, Any]] = field(default_factory=dict)
 
 
 class _Displayed:
     """Shows a run in a notebook. The way to its journal is in a slot, and so in no field."""
 
     __slots__ = ("_home",)
+    _render: ClassVar[Callable[[Any], str | None]] = lambda run: None  # The agent's module sets it.
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self)  # A copy or a pickle leaves the journal behind.
 
-    def _repr_html_(self) -> str:
-        from rolegraph._views.report.notebook import (
-            card_of,  # Far above this module, and seldom needed.
-        )
-
-        return card_of(cast("Run", self), getattr(self, "_home", lambda: None)())
+    def _repr_html_(self) -> str | None:
+        return self._render()
 
 
 @dataclass(frozen=True)
 class Run(_Displayed):
+    """How a run ended, or what it waits for.
+
+    `reason` and `output` are those of its last edge. `results` has the latest result of each step,
+    and `pending` what a person must settle. Only `Agent.get` and `Agent.runs` give the statuses
+    `running`, and `interrupted` for a run whose process has stopped.
+    """
+
     id: str
-    status: Status
+    status: RunStatus
     reason: str | None = None
     output: Any = None
     results: dict[str, Any] = field(default_factory=dict)
@@ -83,7 +92,17 @@ class Run(_Displayed):
     usage: Usage = field(default_factory=Usage)
 
 
-def at_home(run: Run, home: Callable[[], Any]) -> Run:
-    """Tell a run how to find its agent's graph and journal, should it be displayed."""
-    object.__setattr__(run, "_home", home)
-    return run
+@dataclass(frozen=True, kw_only=True, eq=False)
+class RunInfo(Run):
+    """A `Run` as the journal holds it. It equals the `Run` that was given out for the same state.
+
+    It adds the name of its `agent`, when it `started`, and when its status was last `updated`.
+    """
+
+    agent: str
+    started: dt.datetime
+    updated: dt.datetime
+
+    def __eq__(self, other: object) -> bool:
+        names = (part.name for part in fields(Run))
+        return isinstance(other, Run) and all(getattr(self, n) == getattr(other, n) for n in names)

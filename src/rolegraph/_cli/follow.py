@@ -12,19 +12,23 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import typer
 
+from rolegraph._base.concurrency import block_on
 from rolegraph._cli.options import resume_command
 from rolegraph._cli.signals import Loop, Stopped, until_signal
+from rolegraph._state.records import CallRecord
 from rolegraph._views.terminal.output import EXIT_CODES, is_attended, print_json
-from rolegraph._views.terminal.run_log import done_before, tell_ending, tell_story
+from rolegraph._views.terminal.run_log import done_before, tell_ending, tell_log
 from rolegraph.errors import JournalError, RunError
 from rolegraph.run import Run
 
 if TYPE_CHECKING:
-    from rolegraph._hosts.local import Options, Runner
+    from rolegraph._hosts.host import Options
+    from rolegraph._hosts.lifecycle import Lifecycle
     from rolegraph._journal import Journal
+    from rolegraph._state.frame import Frame
     from rolegraph._views.terminal.screen import Screen
 
-Begin = Callable[["Options"], Coroutine[Any, Any, Run]]
+Begin = Callable[["Options"], Coroutine[Any, Any, "Frame"]]
 
 
 def quiet(as_json: bool) -> contextlib.AbstractContextManager[Any]:
@@ -33,7 +37,7 @@ def quiet(as_json: bool) -> contextlib.AbstractContextManager[Any]:
 
 
 def follow(
-    runner: Runner,
+    lifecycle: Lifecycle,
     run: str,
     begin: Begin,
     options: Options,
@@ -43,17 +47,17 @@ def follow(
     plain: bool,
 ) -> NoReturn:
     """`begin` starts or resumes the run, and `where` is its journal as the user named it."""
-    resume = resume_command(run, where, getattr(runner, "address", None))
+    resume = resume_command(run, where, lifecycle.host.home.temporal)
     if as_json or plain or not is_attended():
         with quiet(as_json), until_signal(resume) as loop:
-            result = loop.run(begin(options))
-        finish(result, runner.journal, resume, as_json)
+            result = loop.run(begin(options)).to_run()
+        finish(result, lifecycle.journal, resume, as_json)
 
     from rolegraph._views.terminal.screen import held_screen
 
     with until_signal(resume) as loop, held_screen() as screen:
         loop.say_last = screen.abandon
-        result = _attend(runner, run, begin, options, loop, screen)
+        result = _attend(lifecycle, run, begin, options, loop, screen)
     tell_ending(result, resume, width=shutil.get_terminal_size().columns)
     was_ended = loop.caught == signal.SIGTERM and result.status == "waiting"
     raise typer.Exit(128 + signal.SIGTERM if was_ended else EXIT_CODES[result.status])
@@ -65,43 +69,42 @@ def finish(result: Run, journal: Journal, resume: str, as_json: bool) -> NoRetur
         print_json(result)
     else:
         pending = [request.id for request in result.pending]
-        tell_story(journal.db.now(journal.read, result.id), in_full=False, pending=pending)
+        tell_log(block_on(journal.history(result.id)), in_full=False, pending=pending)
         tell_ending(result, resume, styled=False)
     raise typer.Exit(EXIT_CODES[result.status])
 
 
 def _attend(
-    runner: Runner, id: str, begin: Begin, options: Options, loop: Loop, screen: Screen
+    lifecycle: Lifecycle, id: str, begin: Begin, options: Options, loop: Loop, screen: Screen
 ) -> Run:
     """Go on after each answer, so that none is lost if the person leaves at the next request."""
     from rolegraph._cli.prompts import Asker
-    from rolegraph._hosts.stored import load_frame
     from rolegraph._views.terminal.live import LiveView
 
-    view, journal = LiveView(screen, runner.graph), runner.journal
+    view, journal = LiveView(screen, lifecycle.graph), lifecycle.journal
     options, later = replace(options, emit=view.emit), set()
-    told = len(journal.db.now(journal.read, id, "call")) if id.isprintable() else 0
+    told = len(block_on(journal.records(id, CallRecord))) if id.isprintable() else 0
 
-    def shown(work: Coroutine[Any, Any, Run]) -> Run:
+    def shown(work: Coroutine[Any, Any, Frame]) -> Run:
         nonlocal told
         try:
             with view.showing():
-                return loop.run(work)
+                return loop.run(work).to_run()
         finally:
             with contextlib.suppress(JournalError, ValueError):  # The run's own error says more.
-                calls = journal.db.now(journal.read, id, "call")
+                calls = block_on(journal.records(id, CallRecord))
                 view.tell_notes(done_before(calls[told:]))
                 told = len(calls)
 
     run = shown(begin(options))
     while waiting := [request for request in run.pending if request.id not in later]:
-        frame = journal.db.now(load_frame, journal, run.id)
+        frame = block_on(journal.load(run.id)).frame
         if all(waiting[0].id != request.id for request in frame.requests()):  # Answered elsewhere.
-            run = shown(runner.resume(run.id, {}, options))
+            run = shown(lifecycle.resume(run.id, {}, options))
             continue
         try:
             with loop.interruptible():
-                answer = Asker(screen, runner.graph, frame).ask(waiting[0], len(waiting) - 1)
+                answer = Asker(screen, lifecycle.graph, frame).ask(waiting[0], len(waiting) - 1)
         except (EOFError, Stopped):
             break
         if answer is None:
@@ -109,9 +112,9 @@ def _attend(
             continue
         screen.write("\n")
         try:
-            run = shown(runner.resume(run.id, {waiting[0].id: answer}, options))
+            run = shown(lifecycle.resume(run.id, {waiting[0].id: answer}, options))
         except RunError as error:  # Another process answered first, or cancelled the run.
             screen.write(f"{error}\n")
-            run = shown(runner.resume(run.id, {}, options))
+            run = shown(lifecycle.resume(run.id, {}, options))
     view.tell_timeline()
     return run

@@ -15,7 +15,7 @@ from rolegraph.errors import GraphError, InputError, RunError
 if TYPE_CHECKING:
     from rolegraph._graph.graph import Graph
     from rolegraph._graph.source import Source
-    from rolegraph._journal import Journal
+    from rolegraph._journal import StoredRun
 
 DEFAULT_JOURNAL = ".rolegraph/journal.db"
 
@@ -99,20 +99,17 @@ def read_input(text: str | None, sets: list[str] | None) -> Source:
 
 
 def graph_of_run(
-    journal: Journal,
-    run: str,
-    file: str | None,
-    tools: list[str] | None,
-    models: list[str] | None = None,
+    stored: StoredRun, file: str | None, tools: list[str] | None, models: list[str] | None = None
 ) -> Graph:
     """Load the graph, tools and models that a run was started with, unless others are named."""
     from rolegraph._checks import checked_graph
 
-    known = journal.db.now(journal.graph_of, run)
-    if not (file or known["graph"]):
-        raise RunError(f"Run {run} was started from a dict, not a file. Name one with --graph.")
-    named = models_named(models) or known.get("models", {})
-    return checked_graph(file or known["graph"], tools or known["tools"], named)
+    known = stored.graph
+    if not (file := file or known.graph):
+        raise RunError(
+            f"Run {stored.row.id} was started from a dict, not a file. Name one with --graph."
+        )
+    return checked_graph(file, tools or known.tools, models_named(models) or known.models)
 
 
 def resume_command(run: str, journal: str, temporal: str | None) -> str:
@@ -122,8 +119,3 @@ def resume_command(run: str, journal: str, temporal: str | None) -> str:
     where = [] if is_known else ["--journal", mask_urls(journal)]
     where += ["--temporal", temporal] if temporal else []
     return shlex.join(["rolegraph", "resume", run, *where])
-
-
-def resume_command_in(journal: Journal, where: str, run: str) -> str:
-    """A run stays where it began, on Temporal or off it, whatever this command was told."""
-    return resume_command(run, where, journal.db.now(journal.start_of, run).get("temporal"))

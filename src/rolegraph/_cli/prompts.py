@@ -6,7 +6,6 @@ approved is what was seen.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -16,12 +15,12 @@ from rich.text import Text
 
 from rolegraph._base.codec import show
 from rolegraph._base.secrets import Vault, markers
-from rolegraph._engine.answers import check_answers
+from rolegraph._engine.answers import check_answers, waits_by_agent
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.source import read_text
-from rolegraph._graph.spec import Input
 from rolegraph._graph.spec.inputs import Typed
 from rolegraph._state.frame import Frame
+from rolegraph._state.waits import Question
 from rolegraph._views.terminal.output import one_line, safe
 from rolegraph._views.terminal.screen import Screen
 from rolegraph.errors import GraphError, RunError
@@ -29,16 +28,6 @@ from rolegraph.run import Request
 
 _LONGEST_LINE = 1000  # Bytes. Some terminals silently drop what follows the 1,024th.
 _TITLES = {"approval": "Approval", "question": "Question", "unknown_outcome": "Unknown outcome"}
-
-
-def _inputs_asked(graph: Graph, frame: Frame) -> Iterator[tuple[str, tuple[str, Input]]]:
-    """Give the input that each question is for, by its id. A sub-agent's own word comes last."""
-    if frame.asking:
-        asked = frame.asking, graph.spec.input[frame.asking]
-        yield from ((request.id, asked) for request in frame.pending)
-    for call in frame.calls.values():
-        if call.child:
-            yield from _inputs_asked(graph.children[call.tool], call.child)
 
 
 def _value(text: str, old: Any) -> Any:
@@ -112,7 +101,11 @@ class Asker:
             return []
 
     def _answer(self, request: Request) -> Typed | None:
-        name, spec = dict(_inputs_asked(self.graph, self.frame))[request.id]
+        [(name, spec)] = [
+            (wait.input, asker.spec.input[wait.input])
+            for asker, wait in waits_by_agent(self.graph, self.frame)
+            if wait.id == request.id and isinstance(wait, Question)
+        ]
         self._tell(request.question or "")
         self._tell("Enter alone leaves it for later.", "dim")
         while text := self._read(name, is_secret=spec.is_secret):

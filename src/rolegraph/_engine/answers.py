@@ -6,23 +6,20 @@ to a request is the only one, whichever process gave it and whatever became of t
 
 from __future__ import annotations
 
-import contextlib
-import getpass
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from rolegraph._base.diagnostics import Fault, suggest
 from rolegraph._base.secrets import Vault
 from rolegraph._base.values import Unstorable
+from rolegraph._engine.calls.guards import key_of
 from rolegraph._engine.calls.identity import reopen, signature
-from rolegraph._engine.calls.pipeline import key_of
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.inputs import accept_value
-from rolegraph._journal import Lease, Record
-from rolegraph._journal.claims import claim_key
-from rolegraph._state.frame import CallState, Frame, Origin
+from rolegraph._state.frame import CallFailure, CallState, Frame
+from rolegraph._state.provenance import Origin
+from rolegraph._state.waits import Approval, Question, Wait
 from rolegraph.errors import RunError, ToolFailure
-from rolegraph.run import Request
 
 _TYPES = {
     "approval": ("approve", "edit", "reject"),
@@ -30,39 +27,37 @@ _TYPES = {
 }
 
 
-def _calls(top: Frame) -> dict[str, CallState]:
+def calls_by_request(top: Frame) -> dict[str, CallState]:
     """Give the unfinished calls of a run and its sub-agents, by the ids of their requests."""
     frames = top.family()
-    return {c.request_id(f.id): c for f in frames for c in f.calls.values() if not c.done}
+    return {c.request_id(f.id): c for f in frames for c in f.calls.values() if not c.has_happened}
 
 
-def _family(graph: Graph, frame: Frame) -> Iterator[tuple[Graph, Frame]]:
-    yield graph, frame
+def waits_by_agent(graph: Graph, frame: Frame) -> Iterator[tuple[Graph, Wait]]:
+    """Yield what pauses a run, each with the graph of the agent or sub-agent that asked."""
+    yield from ((graph, wait) for wait in frame.own_waits())
     for call in frame.calls.values():
         if call.child:
-            yield from _family(graph.children[call.tool], call.child)
+            yield from waits_by_agent(graph.children[call.tool], call.child)
 
 
 def check_answers(
     graph: Graph, frame: Frame, given: Mapping[str, Any], vault: Vault
 ) -> dict[str, Any]:
     """Give the answers as they are stored, or raise `RunError` if any one is wrong."""
-    requests, calls = {request.id: request for request in frame.requests()}, _calls(frame)
-    askers = {request.id: pair for pair in _family(graph, frame) for request in pair[1].pending}
+    waits = {wait.id: wait for wait in frame.all_waits()}
+    askers = {wait.id: asker for asker, wait in waits_by_agent(graph, frame)}
     checked = {}
     for id, answer in given.items():
-        if id not in requests:
-            hint = suggest(str(id), requests, "pending requests")
+        if id not in waits:
+            hint = suggest(str(id), waits, "pending requests")
             raise RunError(f"Run {frame.id} has no pending request '{id}'. {hint}")
+        wait, asker = waits[id], askers.get(id, graph)
         try:
-            owner, asker = askers.get(id, (graph, frame))  # The deepest, which came last.
-            if requests[id].kind == "question":
-                assert asker.asking is not None
-                checked[id] = accept_value(
-                    asker.asking, owner.spec.input[asker.asking], answer, vault
-                )
+            if isinstance(wait, Question):
+                checked[id] = accept_value(wait.input, asker.spec.input[wait.input], answer, vault)
             else:
-                checked[id] = _check_decision(owner, requests[id], calls[id], answer, vault)
+                checked[id] = _check_decision(asker, wait.kind, wait.tool, answer, vault)
         except (Fault, ToolFailure, Unstorable) as error:
             cause = vault.clean_error(
                 error.message if isinstance(error, ToolFailure) else str(error)
@@ -72,10 +67,10 @@ def check_answers(
 
 
 def _check_decision(
-    graph: Graph, request: Request, call: CallState, answer: Any, vault: Vault
+    graph: Graph, kind: str, name: str, answer: Any, vault: Vault
 ) -> dict[str, Any]:
     answer = {"type": answer} if isinstance(answer, str) else answer
-    types = _TYPES[request.kind]
+    types = _TYPES[kind]
     if not isinstance(answer, Mapping) or answer.get("type") not in types:
         raise Fault("", f"it, or its 'type', must be one of {', '.join(types)}.")
     extra = {"edit": "edited_action", "reject": "message", "happened": "result"}.get(answer["type"])
@@ -86,68 +81,40 @@ def _check_decision(
     action = answer.get("edited_action")
     if not isinstance(action, Mapping) or not isinstance(action.get("args"), Mapping):
         raise Fault("", "an edit needs 'edited_action', with all the call's arguments as 'args'.")
-    if action.get("name", call.tool) != call.tool:
-        raise Fault("", f"an edit can change the arguments of {call.tool}, but not the tool.")
-    tool = graph.tools[call.tool]
+    if action.get("name", name) != name:
+        raise Fault("", f"an edit can change the arguments of {name}, but not the tool.")
+    tool = graph.tools[name]
     args = tool.function.check(action["args"], vault.admit)
     key_of(tool, args)
-    return {"type": "edit", "edited_action": {"name": call.tool, "args": args}}
-
-
-async def store_answers(
-    lease: Lease, frame: Frame, answers: dict[str, Any], by: str | None
-) -> None:
-    if by is None:
-        with contextlib.suppress(OSError, KeyError):
-            by = getpass.getuser()
-    requests, calls = {request.id: request for request in frame.requests()}, _calls(frame)
-    records = [
-        Record(
-            "answer",
-            frame.visit,
-            {
-                "id": id,
-                "kind": requests[id].kind,
-                "answer": answer,
-                "by": by,
-                "pause": frame.pauses,
-            },
-            ref=f"answer:{id}",
-        )
-        for id, answer in answers.items()
-    ]
-    settled = {
-        claim_key(calls[id]): a for id, a in answers.items() if id in calls and calls[id].unsure
-    }
-    await lease.answer(records, settled)
+    return {"type": "edit", "edited_action": {"name": name, "args": args}}
 
 
 def apply_answers(graph: Graph, frame: Frame, answers: Mapping[str, Any]) -> None:
-    """End a pause. Requests that got no answer come back, with the same ids."""
-    theirs: set[str] = set()
+    """End a pause if any of it is answered. What got no answer comes back, with the same id."""
+    if not any(wait.id in answers for wait in frame.waits):
+        return
+    own, calls = frame.own_waits(), calls_by_request(frame)
     for call in frame.calls.values():
-        if call.child and (ids := {request.id for request in call.child.pending}):
-            theirs |= ids
-            if ids & answers.keys():
-                apply_answers(graph.children[call.tool], call.child, answers)
-    calls = _calls(frame)
-    for request in frame.pending:
-        if request.id not in answers or request.id in theirs:
-            continue
-        answer = answers[request.id]
-        if frame.asking is not None:
-            _take_input(frame, frame.asking, answer)
-            continue
-        call = calls[request.id]
-        call.asked += 1
-        call.approved = answer["type"] != "reject"
-        if answer["type"] == "reject":
-            call.failure = ["rejected", str(answer.get("message") or "a person rejected the call")]
-        elif answer["type"] == "edit":
-            call.args = answer["edited_action"]["args"]
-            call.edited = signature(graph.tools[call.tool], call.args)
-    frame.pending, frame.asking = [], None
+        if call.child:
+            apply_answers(graph.children[call.tool], call.child, answers)
+    for wait in (wait for wait in own if wait.id in answers):
+        if isinstance(wait, Question):
+            _take_input(frame, wait.input, answers[wait.id])
+        elif isinstance(wait, Approval):
+            _take_decision(graph, calls[wait.id], answers[wait.id])
+    frame.waits = []
     frame.pauses += 1
+
+
+def _take_decision(graph: Graph, call: CallState, answer: dict[str, Any]) -> None:
+    call.asked += 1
+    call.leave = "withheld" if answer["type"] == "reject" else "given"
+    if answer["type"] == "reject":
+        why = str(answer.get("message") or "a person rejected the call")
+        call.failure = CallFailure("rejected", why)
+    elif answer["type"] == "edit":
+        call.args = answer["edited_action"]["args"]
+        call.edited = signature(graph.tools[call.tool], call.args)
 
 
 def _take_input(frame: Frame, name: str, answer: Any) -> None:
@@ -162,10 +129,12 @@ def apply_settlements(frame: Frame, answers: Mapping[str, Any], *, goes_on: bool
     was_stuck = is_settled = False
     for call in frame.calls.values():
         id = call.request_id(frame.id)
-        if call.child and apply_settlements(call.child, answers, goes_on=goes_on and not call.done):
-            call.unsure = not call.done and bool(call.child.requests())
-        elif call.unsure and not call.child and id in answers:
-            call.unsure, call.done = False, answers[id]["type"] == "happened"
+        is_open = not call.has_happened
+        if call.child and apply_settlements(call.child, answers, goes_on=goes_on and is_open):
+            if is_open:
+                call.status = "in_doubt" if call.child.all_waits() else "open"
+        elif call.in_doubt and not call.child and id in answers:
+            call.status = "done" if answers[id]["type"] == "happened" else "open"
             call.value = answers[id].get("result")
         else:
             continue

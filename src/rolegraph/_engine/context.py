@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
+from rolegraph._base.secrets import Vault
 from rolegraph._engine.calls.priority_semaphore import PrioritySemaphore
-from rolegraph._engine.world import Attempt, Outcome, World
+from rolegraph._engine.world import Attempt, World
 from rolegraph._graph.graph import Graph
 from rolegraph._state.frame import Frame
-from rolegraph._state.place import VisitId
+from rolegraph._state.records import Outcome, VisitId
 
 
 @dataclass(frozen=True)
@@ -18,25 +18,23 @@ class Context:
     graph: Graph
     frame: Frame
     world: World
+    vault: Vault  # All that enters the frame goes through it, and so holds no secret.
     drive: Callable[[Context], Awaitable[None]]  # Runs a sub-agent until it ends or pauses.
     caller: Caller | None = None
 
     @property
-    def place(self) -> VisitId:
+    def visit(self) -> VisitId:
         if self.caller is None:
             return VisitId(self.frame.visit)
-        above = self.caller.context.place
+        above = self.caller.context.visit
         scope = f"{above.scope}/{self.frame.id}@{self.frame.visit:06}"
-        return VisitId(above.visit, scope, f"{above.within}/{self.caller.step}".lstrip("/"))
+        return VisitId(above.number, scope, f"{above.within}/{self.caller.step}".lstrip("/"))
 
     def upwards(self) -> Iterator[Context]:
         """Yield this context, then those of the agents that it works for."""
         yield self
         if self.caller:
             yield from self.caller.context.upwards()
-
-    def record(self, kind: str, /, **body: Any) -> None:
-        self.world.record(kind, self.place, body)
 
 
 @dataclass(frozen=True)

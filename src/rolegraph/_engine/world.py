@@ -1,4 +1,8 @@
-"""What the engine asks of the world, and what it gets back."""
+"""The one interface through which a run touches anything outside itself.
+
+The roles and the scheduler are deterministic given a `World`'s answers. A live run, a replay and a
+run on Temporal differ only in their world.
+"""
 
 from __future__ import annotations
 
@@ -14,8 +18,7 @@ from rolegraph._graph.spec.models import Price
 from rolegraph._graph.tools.function import Function
 from rolegraph._graph.tools.registry import Tool
 from rolegraph._state.frame import CallState
-from rolegraph._state.place import VisitId
-from rolegraph._state.records import Record
+from rolegraph._state.records import Outcome, Record, StepRecord, VisitId
 
 DEFAULT_TIMEOUT = 300.0
 
@@ -53,14 +56,14 @@ class Prompt:
         return estimate_tokens([self.messages, self.tools, self.schema])
 
 
-@dataclass  # Not frozen, which would cost a tenth of a call. The same goes for Outcome.
+@dataclass(kw_only=True)  # Not frozen, which would cost a tenth of a call.
 class Attempt:
     """One try at one call. `(call.id, number)` names it, in every process and in a replay."""
 
     call: CallState
     number: int
     tool: Tool
-    place: VisitId
+    visit: VisitId
     step: str
     item: int | None = None
     timeout: float = DEFAULT_TIMEOUT
@@ -71,42 +74,11 @@ class Attempt:
     spare: Callable[[], bool] | None = None  # Counts a hedge, if the budget has room for one.
 
 
-@dataclass
-class Outcome:
-    value: Any = None
-    kind: str | None = None  # Of the failure, if it is one.
-    message: str = ""
-    data: Any = None
-    made: bool = True  # False where the journal answered and no tool was called.
-    unsure: bool = False  # It failed, but its effect may have happened.
-    happened: bool = False  # It failed, but its effect did happen.
-    retry_after: float = 0.0
-    tokens: list[int] | None = None  # Those that a model was sent, and those that it wrote.
-    reads: list[str] | None = None  # The signatures of the reads that began during a reply.
-    hedged: bool = False  # The tool was called twice for it.
-
-
 OUT_OF_TIME = Outcome(kind="budget", message="the budget of seconds ran out", made=False)
 
 
-class World(Protocol):
-    def admit(self, thing: Any) -> Any:
-        """Copy `thing` as a value with no secret in it, or raise `Unstorable`."""
-
-    def clock(self, place: VisitId) -> float:
-        """Give the seconds that the run has been running, at the end of a visit's work."""
-
-    async def back_off(self, seconds: float, at_least: float = 0.0) -> None:
-        """Wait for about `seconds`, with jitter, and not past the run's budget."""
-
-    def record(self, kind: str, place: VisitId, body: dict[str, Any]) -> None:
-        """Note a fact. It is stored before the next write starts, or when the visit ends."""
-
-    async def earlier(self, place: VisitId) -> list[Record]:
-        """Give the records of this visit's calls, if it has been made before."""
-
-    async def look_up(self, attempt: Attempt) -> Outcome | None:
-        """Give a write's outcome if the journal already decides it, so that nobody is asked."""
+class Pacing(Protocol):
+    """What only a world can do whose calls take their time in this very process."""
 
     async def durations(self) -> Mapping[str, float]:
         """Give the seconds that tools usually take, as far as that is known."""
@@ -114,21 +86,38 @@ class World(Protocol):
     async def pace(self, attempt: Attempt) -> None:
         """Wait until the `rate` of the attempt's tool lets it start."""
 
-    async def call(self, attempt: Attempt) -> Outcome:
-        """Make the attempt, unless its outcome is known. A write outlasts a cancellation."""
-
     def read_early(
-        self, tool: Tool, args: dict[str, Any], signature: str, step: str, place: VisitId
+        self, tool: Tool, args: dict[str, Any], signature: str, step: str, visit: VisitId
     ) -> asyncio.Future[tuple[Outcome, float, float]]:
         """Start a read for a `Listener`, unless it has been. It gives its outcome and times."""
+
+
+class World(Protocol):
+    @property
+    def pacing(self) -> Pacing | None: ...
+
+    def clock(self, visit: VisitId) -> float:
+        """Give the seconds that the run has been running, at the end of a visit's work."""
+
+    async def back_off(self, seconds: float, at_least: float = 0.0) -> None:
+        """Wait for about `seconds`, with jitter, and not past the run's budget."""
+
+    def record(self, record: Record) -> None:
+        """Note a fact. It is stored before the next write starts, or when the visit ends."""
+
+    async def earlier(self, visit: VisitId) -> list[StepRecord]:
+        """Give the records of this visit's calls, if it has been made before."""
+
+    async def look_up(self, attempt: Attempt) -> Outcome | None:
+        """Give a write's outcome if the journal already decides it, so that nobody is asked."""
+
+    async def call(self, attempt: Attempt) -> Outcome:
+        """Make the attempt, unless its outcome is known. A write outlasts a cancellation."""
 
     async def free(self, call: CallState) -> None:
         """Give up the key of a write that has been undone."""
 
     async def apply(
-        self, function: Function, args: dict[str, Any], timeout: float, node: str, place: VisitId
+        self, function: Function, args: dict[str, Any], timeout: float, node: str, visit: VisitId
     ) -> Outcome:
         """Call the function that a node uses."""
-
-    async def answers(self, ids: list[str]) -> dict[str, Any]:
-        """Give the answers that people have given to any of these requests."""

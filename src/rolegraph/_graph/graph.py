@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import networkx as nx
 
@@ -51,7 +50,6 @@ class Graph:
     problems: list[Problem] = field(default_factory=list)
     has_all_tools: bool = True
     children: dict[str, Graph] = field(default_factory=dict, repr=False)  # By tool.
-    driver: Any = field(default=None, repr=False)  # It as a sub-agent, once it has been one.
 
     @property
     def name(self) -> str:

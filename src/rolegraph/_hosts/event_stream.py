@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
+from typing import TypeVar
 
 from rolegraph._base.concurrency import block_on, shielded
 from rolegraph.events import Event, RunFinished
 from rolegraph.run import Run
+
+T = TypeVar("T")
 
 
 async def events_of(
@@ -25,15 +28,15 @@ async def events_of(
         await shielded(asyncio.gather(running, return_exceptions=True))
 
 
-def blocking(events: AsyncGenerator[Event]) -> Iterator[Event]:
-    async def following() -> Event | None:
-        return await anext(events, None)
+def blocking(items: AsyncGenerator[T]) -> Iterator[T]:
+    async def following() -> T | None:
+        return await anext(items, None)
 
     async def close() -> None:
-        await events.aclose()
+        await items.aclose()
 
     try:
-        while (event := block_on(following())) is not None:
-            yield event
+        while (item := block_on(following())) is not None:
+            yield item
     finally:
         block_on(close())

@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+import weakref
+
+from rolegraph._base.concurrency import in_thread
 from rolegraph._base.diagnostics import Fault
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.plans import identifier
 from rolegraph._graph.spec.nodes import OTHERS
 from rolegraph._state.frame import Frame
+from rolegraph._state.waits import Question
 from rolegraph.errors import GraphError, RunError
+
+_set_up = weakref.WeakSet[Graph]()
 
 
 def require_tools(top: Graph) -> None:
@@ -24,8 +30,18 @@ def require_tools(top: Graph) -> None:
         raise GraphError(problems)
 
 
-def require_models(top: Graph) -> None:
+async def set_up_models(top: Graph) -> None:
     """Set up every model now, so that none is found wanting after tools have run."""
+    if top not in _set_up:
+        sources = (g.models.source(alias) for g in top.family() for _, alias in g.model_users())
+        if any(isinstance(source, str) for source in sources):
+            await in_thread(lambda: _require_models(top))  # It imports a client, and reads files.
+        else:
+            _require_models(top)
+        _set_up.add(top)
+
+
+def _require_models(top: Graph) -> None:
     problems = []
     for graph in top.family():
         for alias, trail in {alias: trail for trail, alias in graph.model_users()}.items():
@@ -40,9 +56,9 @@ def require_models(top: Graph) -> None:
         raise GraphError(dict.fromkeys(problems))
 
 
-def has_changed(graph: Graph, frame: Frame, before: dict[str, str], *, allowed: bool) -> bool:
-    """Say whether the graph's files differ from `before`, refusing if the run may not go on."""
-    files = graph.all_files()
+def has_changed(graph: Graph, frame: Frame, *, allowed: bool) -> bool:
+    """Say whether the graph's files differ from the frame's, refusing if the run may not go on."""
+    before, files = frame.files, graph.all_files()
     changed = [name for name in before | files if before.get(name) != files.get(name)]
     if changed and not allowed:
         names = ", ".join(graph.source.name if name == "the graph" else name for name in changed)
@@ -58,12 +74,12 @@ def has_changed(graph: Graph, frame: Frame, before: dict[str, str], *, allowed: 
 
 def _lacking(graph: Graph, frame: Frame) -> list[str]:
     calls, spec = frame.calls.values(), graph.spec
-    tools = {c.tool for c in calls if not c.model and (not c.done or c.effect == "read")}
+    tools = {c.tool for c in calls if not c.model and (not c.has_happened or c.effect == "read")}
     lacking = [f"the tool '{name}'" for name in sorted(tools - graph.tools.keys())]
     if frame.at not in spec.nodes or (frame.taking or 0) >= len(spec.edges[frame.at]):
         lacking.append(f"the node '{frame.at}' as it was")
-    if frame.asking and frame.asking not in spec.input:
-        lacking.append(f"the input '{frame.asking}'")
+    asked = (wait.input for wait in frame.own_waits() if isinstance(wait, Question))
+    lacking += [f"the input '{name}'" for name in asked if name not in spec.input]
     written = (name for name, plan in frame.plans.items() if plan.steps is None)
     lacking += [f"the steps of '{name}'" for name in written if name not in graph.plans]
     for call in calls:

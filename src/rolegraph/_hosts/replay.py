@@ -7,23 +7,26 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from rolegraph._base.codec import decode, digest, encode, show, show_call
+from rolegraph._base.codec import digest, show, show_call
 from rolegraph._base.secrets import Vault
-from rolegraph._engine.answers import apply_settlements
+from rolegraph._engine.answers import apply_answers, apply_settlements
 from rolegraph._engine.context import Context
 from rolegraph._engine.world import Attempt
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.inputs import accept_value
-from rolegraph._hosts.langgraph.driver import Driver, drive_subagent
+from rolegraph._hosts.langgraph.driver import Driver
 from rolegraph._hosts.readiness import require_tools
 from rolegraph._hosts.session import Session
-from rolegraph._journal import Journal, Record
 from rolegraph._runtime.replay import ReplayWorld, Unrecorded
 from rolegraph._state.frame import Frame
+from rolegraph._state.history import RunHistory
+from rolegraph._state.records import AnswerRecord, CallRecord, EndRecord
 
 
 @dataclass(frozen=True)
 class Difference:
+    """Where a replay parts from its run: what was `recorded` at a node, and what it would do."""
+
     kind: Literal["decision", "call", "output"]
     node: str
     recorded: str
@@ -32,6 +35,8 @@ class Difference:
 
 @dataclass(frozen=True)
 class Replay:
+    """What `Agent.replay` gives for the run `id`."""
+
     id: str
     difference: Difference | None  # The first, or None where the run would go as it went.
 
@@ -45,29 +50,23 @@ class _Turn:
 
 
 class Replayer:
-    def __init__(self, graph: Graph, journal: Journal) -> None:
+    def __init__(self, graph: Graph) -> None:
         require_tools(graph)
-        self._graph, self._journal = graph, journal
-        self._driver = Driver(graph, None)
+        self._graph, self._driver = graph, Driver()
 
-    async def replay(self, run: str) -> Replay:
-        journal = self._journal
-        start = await journal.db.do(journal.start_of, run)
-        info = await journal.db.do(journal.find, run)
-        records = await journal.db.do(journal.read, run)
-        frame = Frame.new(run, info.agent, self._graph.spec.first, self._input(run, start["input"]))
-        world = ReplayWorld(run, records)
-        missing = None
+    async def replay(self, history: RunHistory) -> Replay:
+        graph, run, vault = self._graph, history.row.id, Vault(history.row.id)
+        given = self._input(run, history.start.input)
+        frame = Frame.new(run, history.row.agent, graph.spec.first, given)
+        world, missing = ReplayWorld(history, vault), None
         try:
-            await self._play(Session(Context(self._graph, frame, world, drive_subagent)))
+            context = Context(graph, frame, world, vault, self._driver.drive_subagent)
+            await self._play(Session(context), history.of(AnswerRecord))
         except Unrecorded as unrecorded:
             missing = _wanted(*unrecorded.args)
-        is_whole = info.status in (
-            "done",
-            "escalated",
-            "waiting",
-        )  # Else the record just breaks off.
-        then, now = list(_turns(records)), list(_turns(world.noted))
+        is_whole = history.row.status in ("done", "escalated", "waiting")  # Else it breaks off.
+        replayed = RunHistory(history.row, [history.start, *world.noted])
+        then, now = list(_turns(history)), list(_turns(replayed))
         for old, new in itertools.zip_longest(then, now):
             if old != new and (new or not missing) and (old or is_whole):
                 was, would = (turn.what if turn else "nothing more" for turn in (old, new))
@@ -75,7 +74,7 @@ class Replayer:
                 return Replay(run, Difference("decision", node, _at(old, node) + was, would))
         if missing and (is_whole or len(now) < len(then)):
             return Replay(run, Difference("call", frame.at, "no such call", missing))
-        return Replay(run, _leftover(records, world, frame) if is_whole else None)
+        return Replay(run, _leftover(history, world, frame) if is_whole else None)
 
     def _input(self, run: str, recorded: dict[str, Any]) -> dict[str, Any]:
         """Give the recorded input, then the defaults of inputs that the graph has gained since."""
@@ -85,15 +84,18 @@ class Replayer:
             n: accept_value(n, s, s.default, vault) for n, s in gained if not s.required
         }
 
-    async def _play(self, session: Session) -> None:
-        frame = session.frame
+    async def _play(self, session: Session, recorded: list[AnswerRecord]) -> None:
+        frame, by_id = session.frame, {answer.id: answer for answer in recorded}
         while frame.status is None:
-            await self._driver.drive(session)
-            ids = [request.id for request in frame.requests() if request.kind == "unknown_outcome"]
-            settled = await session.context.world.answers(ids)
-            if not settled:
+            if not frame.waits:
+                await self._driver.drive(session)
+            given = [by_id[wait.id] for wait in frame.all_waits() if wait.id in by_id]
+            if not given:
                 return
-            apply_settlements(frame, settled)
+            first = min(answer.pause for answer in given)  # The batches can change a run.
+            answers = {answer.id: answer.answer for answer in given if answer.pause == first}
+            apply_settlements(frame, answers)
+            apply_answers(self._graph, frame, answers)
 
 
 def _at(turn: _Turn | None, node: str) -> str:
@@ -109,49 +111,30 @@ def _wanted(what: Attempt | str) -> str:
     return show_call(what.call.tool, what.call.args) + again
 
 
-def _turns(records: list[Record]) -> Iterator[_Turn]:
-    """List a run's decisions. A visit that was made twice, around a crash, counts once."""
-    edges: dict[tuple[int, str], _Turn] = {}  # Sub-agents run side by side, so they are sorted.
-    asked: dict[tuple[int, str], dict[str, _Turn]] = {}
-    for record in records:
-        body = decode(encode(record.body)) if record.kind == "pause" else record.body
-        if record.kind == "decision":
-            what = " ".join(filter(None, (body["kind"], body["reason"], body["to"])))
-            node = "/".join(filter(None, (body.get("within"), body["node"])))
-            edges[record.visit, body.get("scope", "~")] = _Turn(node, what)
-        for request in body["requests"] if record.kind == "pause" else ():
-            if request["kind"] == "approval":
-                what = f"ask approval of {show_call(request['tool'], request['args'])}"
-                asked.setdefault((record.visit, "~"), {})[request["id"]] = _Turn(body["node"], what)
-    for visit in sorted({*edges, *asked}):
-        yield from sorted(asked.get(visit, {}).values(), key=lambda turn: turn.what)
-        if visit in edges:
-            yield edges[visit]
+def _turns(history: RunHistory) -> Iterator[_Turn]:
+    """List a run's decisions: in each visit those of its sub-agents, its requests, its edge."""
+    for visit in sorted(history.visits, key=lambda visit: (visit.top, not visit.within)):
+        asked = (request for request in visit.requests.values() if request.kind == "approval")
+        for call in sorted(show_call(r.tool or "", r.args or {}) for r in asked):
+            yield _Turn(visit.name, f"ask approval of {call}")
+        if visit.decision:
+            yield _Turn(visit.name, visit.decision.words)
 
 
-def _leftover(records: list[Record], world: ReplayWorld, frame: Frame) -> Difference | None:
+def _leftover(history: RunHistory, world: ReplayWorld, frame: Frame) -> Difference | None:
     """With every decision the same, look for a write that is no longer made, or another ending."""
-    nodes = {
-        record.visit: record.body["node"]
-        for record in records
-        if record.kind == "node" and "scope" not in record.body
-    }
-    for record in records:
-        body = record.body
-        if (
-            record.kind == "call"
-            and body["effect"] != "read"
-            and (body["call"], body["attempt"]) not in world.used
-        ):
-            made = show_call(body["tool"], body["args"])
-            return Difference("call", nodes.get(record.visit, frame.at), made, "no such call")
-    ends = [record.body["frame"] for record in records if record.kind == "end"]
+    nodes = {visit.top: visit.node for visit in history.path}
+    for call in history.of(CallRecord):
+        if call.effect != "read" and call.id not in world.used:
+            made = show_call(call.tool, call.args)
+            return Difference("call", nodes[call.visit.number] or frame.at, made, "no such call")
+    ends = history.of(EndRecord)
     if not ends or frame.status is None:
         return None
-    old = ends[-1]
-    if (old["status"], old["reason"]) != (frame.status, frame.reason):
-        was, would = f"{old['status']}: {old['reason']}", f"{frame.status}: {frame.reason}"
+    old = ends[-1].frame
+    if (old.status, old.reason) != (frame.status, frame.reason):
+        was, would = f"{old.status}: {old.reason}", f"{frame.status}: {frame.reason}"
         return Difference("decision", frame.at, was, would)
-    if digest(old["output"]) != digest(frame.output):
-        return Difference("output", frame.at, show(old["output"], 1000), show(frame.output, 1000))
+    if digest(old.output) != digest(frame.output):
+        return Difference("output", frame.at, show(old.output, 1000), show(frame.output, 1000))
     return None

@@ -1,109 +1,86 @@
-"""One stretch of one run in this process: visits made, recorded, and stopped on request."""
+"""One stretch of one run: visits made, and stopped on request."""
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import replace
 
 from rolegraph._base.concurrency import shielded
-from rolegraph._base.secrets import Vault
-from rolegraph._engine.answers import apply_answers
 from rolegraph._engine.context import Context
-from rolegraph._engine.roles.edges import end_as_cancelled
 from rolegraph._engine.roles.visit import visit
-from rolegraph._graph.graph import Graph
-from rolegraph._journal import Cancelled, Lease, Record
-from rolegraph._runtime.live import LiveWorld
+from rolegraph._hosts.lifecycle import end_as_cancelled
+from rolegraph._journal import Cancelled, Journal, Lease
 from rolegraph._runtime.resources import RunResources
-from rolegraph._state.frame import Frame
+from rolegraph._state.records import PauseRecord
 from rolegraph.errors import JournalError
 
 
-@dataclass
 class Session:
-    """A run over any world. A replay needs no more than this."""
+    """A run over any world. A replay or a sub-agent needs no more than this."""
 
-    context: Context
-
-    @property
-    def frame(self) -> Frame:
-        return self.context.frame
+    def __init__(self, context: Context) -> None:
+        self.context, self.frame = context, context.frame
 
     async def visit(self) -> None:
-        node = self.frame.at
-        await visit(self.context)
-        if self.frame.pending and not self.context.caller:
-            self.context.record(
-                "pause",
-                node=node,
-                requests=self.frame.requests(),
-                usage=dict(vars(self.frame.usage)),
-            )
-
-    async def take_answers(self) -> bool:
-        """Apply the answers that the journal holds to what is pending. False: it holds none."""
-        answers = await self.context.world.answers([request.id for request in self.frame.pending])
-        if answers:
-            apply_answers(self.context.graph, self.frame, answers)
-        return bool(answers)
+        context, frame, node = self.context, self.frame, self.frame.at
+        await visit(context)
+        if frame.waits and not context.caller:
+            requests, usage = frame.requests(), replace(frame.usage)
+            pause = PauseRecord(visit=context.visit, node=node, requests=requests, usage=usage)
+            context.world.record(pause)
 
 
-class LiveSession(Session):
-    def __init__(
-        self,
-        graph: Graph,
-        frame: Frame,
-        lease: Lease,
-        vault: Vault,
-        around: RunResources,
-        drive: Callable[[Context], Awaitable[None]],
-        *,
-        is_new: bool,
-        make_world: Callable[..., LiveWorld] = LiveWorld,
-        has_checkpoints: bool = False,
-    ) -> None:
-        """With `has_checkpoints`, each visit's records are committed with its checkpoint."""
-        self._has_checkpoints = has_checkpoints
-        world = make_world(lease, vault, graph, around, spent=frame.usage.seconds, is_new=is_new)
-        super().__init__(Context(graph, frame, world, drive))
-        self.lease, self._early = lease, around.early
-        self._cancelled = False
-        self._scope: asyncio.Timeout | None = None
+class CancellableSession(Session):
+    is_cancelled = False
+    _scope: asyncio.Timeout | None = None
 
-    async def watch(self) -> None:
-        """Cut the visit short once someone asks for the run to be cancelled. Run it as a task."""
-        await self.lease.journal.cancellations.wait_for(self.frame.id)
-        self._cancelled = True
-        if self._scope:
+    def cancel(self) -> None:
+        """Cut the visit short, and end the run. Its writes in flight finish."""
+        if self._scope and not self.is_cancelled:
             self._scope.reschedule(0)
+        self.is_cancelled = True
+
+    async def visit(self) -> None:
+        try:
+            async with asyncio.timeout(None) as self._scope:
+                if not self.is_cancelled:
+                    await super().visit()
+        except (TimeoutError, Cancelled):
+            self.is_cancelled = True
+        finally:
+            self._scope = None
+        if self.is_cancelled and self.frame.status is None:
+            self.frame.status = "cancelled"
+            self.frame.usage.seconds = self.context.world.clock(self.context.visit)
+
+
+class LiveSession(CancellableSession):
+    """A run in this process. Each visit's records are committed with its frame."""
+
+    def __init__(
+        self, context: Context, journal: Journal, lease: Lease, resources: RunResources
+    ) -> None:
+        super().__init__(context)
+        self._journal, self._lease, self._resources = journal, lease, resources
+
+    def listening(self) -> contextlib.AbstractAsyncContextManager[None]:
+        """Hear from the journal if someone asks for the run to be cancelled."""
+        return self._journal.cancellations.calling(self.frame.id, self.cancel)
 
     async def visit(self) -> None:
         frame = self.frame
+        self.is_cancelled |= self._lease.cancel_asked
         try:
-            async with asyncio.timeout(None) as self._scope:
-                if not self._cancelled:
-                    await super().visit()
-        except (TimeoutError, Cancelled):
-            self._cancelled = True
+            await super().visit()
         except BaseException:
-            await self._early.drop()
+            await self._resources.drop_early_reads()
             with contextlib.suppress(JournalError):  # Finished reads need not be made again.
-                await shielded(self.lease.flush())
+                await shielded(self._lease.flush())
             raise
-        finally:
-            self._scope = None
-        if self._cancelled and frame.status is None:
-            end_as_cancelled(self.context)
-        if frame.status or frame.pending or not frame.early:
-            await self._early.drop()
-        if frame.status:
-            await record_end(self.lease, frame)
-        elif frame.pending or not self._has_checkpoints:
-            await self.lease.flush("waiting" if frame.pending else None)
-
-
-async def record_end(lease: Lease, frame: Frame) -> None:
-    lease.note(Record("end", frame.visit, {"frame": frame.remains()}))
-    await lease.flush(frame.status, frame.reason)
+        if frame.status or frame.waits or not frame.early:
+            await self._resources.drop_early_reads()
+        if frame.status == "cancelled":
+            await end_as_cancelled(self._journal, self._lease, frame)
+        else:
+            await self._lease.save(frame)

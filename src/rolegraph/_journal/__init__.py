@@ -1,11 +1,11 @@
-"""The journal: one append-only record of calls, node values, decisions and approvals.
+"""The journal: each run's records and frame, a claim for each write, and LangGraph's store.
 
-Beside the records, the same database holds a row for each run, a claim for each write, and
-LangGraph's checkpoints and store. Memory, SQLite and PostgreSQL run the same SQL.
+All SQL is in this package, and memory, SQLite and PostgreSQL run the same. Others read through a
+`Journal`, and write through a `Lease`.
 """
 
-from rolegraph._journal.journal import Journal, RunInfo
-from rolegraph._journal.lease import Cancelled, Lease
-from rolegraph._state.records import Record
+from rolegraph._journal.journal import Journal, StoredRun
+from rolegraph._journal.lease import Cancelled, Lease, SharedLease, Superseded
+from rolegraph._journal.runs import Listing
 
-__all__ = ["Cancelled", "Journal", "Lease", "Record", "RunInfo"]
+__all__ = ["Cancelled", "Journal", "Lease", "Listing", "SharedLease", "StoredRun", "Superseded"]

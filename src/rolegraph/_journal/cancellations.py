@@ -5,39 +5,45 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import time
+from collections.abc import AsyncIterator, Callable
 
+from rolegraph._base.concurrency import shielded
+from rolegraph._journal import runs
 from rolegraph._journal.database import Database
 from rolegraph.errors import JournalError
 
 _POLL = 0.25
-_CHUNK = 500
 
 
 class Cancellations:
     def __init__(self, db: Database) -> None:
         self._db = db
-        self._asked: dict[str, bool] = {}  # By the runs that are watched.
+        self._watched: dict[object, str] = {}
+        self._asked: set[str] = set()  # As of the latest look.
         self._next = 0.0
 
-    async def wait_for(self, run: str) -> None:
-        self._asked[run] = False
+    @contextlib.asynccontextmanager
+    async def calling(self, run: str, stop: Callable[[], object]) -> AsyncIterator[None]:
+        """Call `stop` if the run is asked to cancel before the block is left."""
+        watcher = asyncio.create_task(self._watch(run, stop))
+        self._watched[watcher] = run
         try:
-            while not self._asked.get(run):
-                await asyncio.sleep(_POLL)
-                if (now := time.monotonic()) >= self._next:
-                    self._next = now + _POLL / 2
-                    with contextlib.suppress(JournalError):  # A run's next commit will report it.
-                        for found in await self._db.do(self._look, list(self._asked)):
-                            if found in self._asked:
-                                self._asked[found] = True
+            yield
         finally:
-            self._asked.pop(run, None)
+            del self._watched[watcher]
+            watcher.cancel()
+            await shielded(asyncio.gather(watcher, return_exceptions=True))
 
-    def _look(self, runs: list[str]) -> list[str]:
-        found = []
-        for start in range(0, len(runs), _CHUNK):
-            some = runs[start : start + _CHUNK]
-            marks = ", ".join("?" * len(some))
-            sql = f"SELECT id FROM rolegraph_runs WHERE cancel = 1 AND id IN ({marks})"
-            found += [id for (id,) in self._db.query(sql, *some)]
-        return found
+    async def _watch(self, run: str, stop: Callable[[], object]) -> None:
+        asked: set[str] = set()
+        while run not in asked:
+            await asyncio.sleep(_POLL)
+            asked = await self._look()
+        stop()
+
+    async def _look(self) -> set[str]:
+        if (now := time.monotonic()) >= self._next:
+            self._next, watched = now + _POLL / 2, list(self._watched.values())
+            with contextlib.suppress(JournalError):  # A run's next commit will report it.
+                self._asked = set(await self._db.do(runs.cancels_asked, self._db, watched))
+        return self._asked

@@ -33,6 +33,7 @@ class Claim:
     value: Any = None
     generation: int = 0  # How often the write was undone. Each time needs a new idempotency key.
     unsure: bool = False  # It is open, but an earlier attempt may have happened.
+    token: int = 0  # Counts the takings, so that only the latest taker can say how it went.
 
 
 def claim_key(call: CallState) -> str:
@@ -44,26 +45,26 @@ def call_lock(call: str) -> str:
     return f"\0call {call}"
 
 
-def _is_in_flight(db: Database, run: str, call: str) -> bool:
+def is_in_flight(db: Database, run: str, call: str) -> bool:
     return db.is_locked(run) or db.is_locked(call_lock(call))
 
 
+def _first_state(intent: Intent) -> str:
+    return "unknown" if intent.unsure else "free"
+
+
 def inspect(db: Database, run: str, intent: Intent) -> Claim:
-    columns = "run, call, fingerprint, state, generation, value"
+    columns = "run, call, fingerprint, state, generation, value, token"
     sql = f"SELECT {columns} FROM rolegraph_claims WHERE key = ?{db.for_update}"
-    absent = (
-        run,
-        intent.call,
-        intent.fingerprint,
-        "unknown" if intent.unsure else "free",
-        0,
-        "null",
-    )
-    [(holder, call, fingerprint, state, generation, value)] = db.query(sql, intent.key) or [absent]
+    absent = run, intent.call, intent.fingerprint, _first_state(intent), 0, "null", 0
+    [row] = db.query(sql, intent.key) or [absent]
+    holder, call, fingerprint, state, generation, value, token = row
+    held = Claim("busy", holder, call, fingerprint, generation=generation, token=token + 1)
     if state == "free":
-        return Claim("open", run, intent.call, intent.fingerprint, generation=generation)
-    held = Claim("busy", holder, call, fingerprint, generation=generation)
-    if state == "started" and _is_in_flight(db, holder, call):
+        return replace(
+            held, state="open", run=run, call=intent.call, fingerprint=intent.fingerprint
+        )
+    if state == "started" and is_in_flight(db, holder, call):
         return held
     # One call keeps its first fingerprint, even if a token among its arguments was renewed.
     if fingerprint != intent.fingerprint and call != intent.call:
@@ -75,57 +76,49 @@ def inspect(db: Database, run: str, intent: Intent) -> Claim:
 
 def take(db: Database, run: str, intent: Intent) -> Claim:
     """Mark the claim `started` if it is open. The row is made first, so that it can be locked."""
-    db.query(
+    db.change(
         "INSERT INTO rolegraph_claims (key, run, call, fingerprint, state) VALUES (?, ?, ?, ?, ?) "
         "ON CONFLICT DO NOTHING",
-        *(intent.key, run, intent.call, intent.fingerprint, "unknown" if intent.unsure else "free"),
+        *(intent.key, run, intent.call, intent.fingerprint, _first_state(intent)),
     )
     claim = inspect(db, run, intent)
     if claim.state == "open":
-        db.query(
-            "UPDATE rolegraph_claims SET run = ?, call = ?, fingerprint = ?, state = 'started' "
-            "WHERE key = ?",
-            *(run, intent.call, claim.fingerprint, intent.key),
+        db.change(
+            "UPDATE rolegraph_claims SET run = ?, call = ?, fingerprint = ?, token = ?, "
+            "state = 'started' WHERE key = ?",
+            *(run, intent.call, claim.fingerprint, claim.token, intent.key),
         )
     return claim
 
 
-def finish(db: Database, key: str, state: str, value: Any) -> None:
-    sql = "UPDATE rolegraph_claims SET state = ?, value = ? WHERE key = ?"
-    db.query(sql, state, encode(value), key)
+def finish(db: Database, key: str, token: int, state: str, value: Any) -> bool:
+    """Store how a write went. False: its taker was given up for dead, and so has no say."""
+    sql = "UPDATE rolegraph_claims SET state = ?, value = ? WHERE key = ? AND token = ?"
+    return bool(db.change(f"{sql} AND state = 'started'", state, encode(value), key, token))
 
 
 def free(db: Database, key: str, call: str) -> None:
-    db.query(
+    db.change(
         "UPDATE rolegraph_claims SET state = 'free', generation = generation + 1 "
         "WHERE key = ? AND call = ? AND state = 'done'",
         *(key, call),
     )
 
 
-def orphan(db: Database, run: str) -> None:
-    """Mark as unknown what a run's last owner left in flight."""
-    db.query(
-        "UPDATE rolegraph_claims SET state = 'unknown' WHERE run = ? AND state = 'started'", run
-    )
-
-
-def orphan_call(db: Database, run: str, call: str) -> None:
-    """The same for one call, whose lock the caller has just taken."""
-    db.query(
-        "UPDATE rolegraph_claims SET state = 'unknown' "
-        "WHERE run = ? AND call = ? AND state = 'started'",
-        *(run, call),
-    )
+def orphan(db: Database, run: str, call: str | None = None) -> None:
+    """Mark as unknown what the last holder of a run's lock, or of one call's, left in flight."""
+    sql = "UPDATE rolegraph_claims SET state = 'unknown' WHERE run = ? AND state = 'started'"
+    db.change(f"{sql} AND call = COALESCE(?, call)", run, call)
 
 
 def settle(db: Database, key: str, happened: bool, value: Any) -> None:
     """Take a person's word for an unknown outcome, unless the journal has since learnt better."""
     sql = f"SELECT run, call, state FROM rolegraph_claims WHERE key = ?{db.for_update}"
     for holder, call, state in db.query(sql, key):
-        if state == "started" and _is_in_flight(db, holder, call):
+        if state == "started" and is_in_flight(db, holder, call):
             raise RunError(f"Run {holder} is making this call now. Wait for it, then settle.")
         if state == "done" and not happened:
             raise RunError(f"The journal knows that this call happened, in run {holder}.")
         if state != "done":
-            finish(db, key, "done" if happened else "free", value)
+            sql = "UPDATE rolegraph_claims SET state = ?, value = ? WHERE key = ?"
+            db.change(sql, "done" if happened else "free", encode(value), key)

@@ -1,4 +1,4 @@
-"""What the journal needs of a database: one connection under one lock, and locks on runs.
+"""What the journal needs of a database: one connection, and locks that a death frees.
 
 All work goes through one thread, in order, so an event loop never waits for the disk.
 """
@@ -9,38 +9,22 @@ import asyncio
 import contextlib
 import hashlib
 import threading
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from rolegraph._base.concurrency import cancellations, shielded, stop_if_cancelled
-from rolegraph._state.frame import FORMAT
 from rolegraph.errors import JournalError
 
 if TYPE_CHECKING:
-    from langgraph.checkpoint.base import BaseCheckpointSaver
     from langgraph.store.base import BaseStore
 
 T = TypeVar("T")
 
-SCHEMA = (
-    "CREATE TABLE rolegraph_format (version INTEGER NOT NULL)",
-    f"INSERT INTO rolegraph_format VALUES ({FORMAT})",
-    """CREATE TABLE rolegraph_runs (
-        id TEXT PRIMARY KEY, agent TEXT NOT NULL, status TEXT NOT NULL, reason TEXT,
-        cancel INTEGER NOT NULL DEFAULT 0,
-        started DOUBLE PRECISION NOT NULL, updated DOUBLE PRECISION NOT NULL)""",
-    """CREATE TABLE rolegraph_records (
-        seq {serial} PRIMARY KEY, run TEXT NOT NULL, visit INTEGER NOT NULL, kind TEXT NOT NULL,
-        at DOUBLE PRECISION NOT NULL, ref TEXT, body TEXT NOT NULL)""",
-    "CREATE INDEX rolegraph_visits ON rolegraph_records (run, visit)",
-    "CREATE UNIQUE INDEX rolegraph_refs ON rolegraph_records (run, ref) WHERE ref IS NOT NULL",
-    """CREATE TABLE rolegraph_claims (
-        key TEXT PRIMARY KEY, run TEXT NOT NULL, call TEXT NOT NULL, fingerprint TEXT NOT NULL,
-        state TEXT NOT NULL, generation INTEGER NOT NULL DEFAULT 0, value TEXT)""",
-    "CREATE INDEX rolegraph_claimants ON rolegraph_claims (run)",
-)
+_SETUP = "\0setup"  # No run has this name.
+_SETUP_SECONDS = 300.0  # A large journal takes its time to migrate.
 
 
 def lock_number(name: str) -> int:
@@ -50,56 +34,99 @@ def lock_number(name: str) -> int:
 class Database(ABC):
     name: str  # For messages. It holds no password.
     errors: tuple[type[Exception], ...]
+    serial: str  # The type of a column that counts its rows.
     for_update = ""  # What makes a SELECT hold its row until the transaction ends.
     durable = True
-    epoch = 0  # Counts connections. A lock on a run does not outlive its connection.
+    epoch = 0  # It grows whenever the locks that were held are lost.
 
-    def __init__(self) -> None:
-        self.lock = threading.RLock()
-        self._thread = ThreadPoolExecutor(1, "rolegraph-journal")
+    def __init__(self, migrate: Callable[[Database], None], *, create: bool) -> None:
+        self._migrate, self._create = migrate, create
+        self._mutex = threading.RLock()
+        self._starting = threading.Lock()
+        self._thread: ThreadPoolExecutor | None = None
 
     def now(self, work: Callable[..., T], *args: Any) -> T:
         """Do `work` with the connection open and to itself, wording what goes wrong."""
-        with self.lock:
+        with self._mutex:
             try:
-                self.connect()
+                self._connect()
                 return work(*args)
             except self.errors as error:
-                raise JournalError(f"The journal {self.name} {self.explain(error)}") from None
+                raise JournalError(f"The journal {self.name} {self._explain(error)}") from None
 
     async def do(self, work: Callable[..., T], *args: Any) -> T:
         """Do `work` off the event loop. A cancellation takes effect once it has finished."""
         if not self.durable:
             return self.now(work, *args)
         before = cancellations()
-        loop = asyncio.get_running_loop()
-        result = await shielded(loop.run_in_executor(self._thread, self.now, work, *args))
+        result: T = await self._in_thread(self.now, work, *args)
         stop_if_cancelled(before)
         return result
 
-    def check_format(self) -> None:
-        versions = [row[0] for row in self.query("SELECT version FROM rolegraph_format")]
-        if len(versions) != 1 or not isinstance(versions[0], int) or versions[0] < 1:
-            raise JournalError(f"The journal {self.name} is damaged: it has no format version.")
-        if versions[0] > FORMAT:
-            raise JournalError(
-                f"The journal {self.name} has format {versions[0]}, and this Rolegraph reads up "
-                f"to {FORMAT}. Upgrade Rolegraph. The journal was not changed."
-            )
+    async def _in_thread(self, work: Callable[..., T], *args: Any) -> T:
+        with self._starting:
+            self._thread = self._thread or ThreadPoolExecutor(1, "rolegraph-journal")
+            done = asyncio.get_running_loop().run_in_executor(self._thread, work, *args)
+        return await shielded(done)
+
+    async def let_go(self, name: str, epoch: int) -> None:
+        """Free a lock. That opens no connection: one that is broken has freed it already."""
+
+        def unlock() -> None:
+            with self._mutex, contextlib.suppress(*self.errors):
+                if epoch == self.epoch:
+                    self.unlock(name)
+
+        await self._in_thread(unlock) if self.durable else unlock()
+
+    def close(self) -> None:
+        """End the thread and the connection. Further work opens both anew."""
+        with self._starting:
+            thread, self._thread = self._thread, None
+        if thread:
+            thread.shutdown()
+        with self._mutex:
+            self._disconnect()
+
+    def is_locked(self, name: str) -> bool:
+        if free := self.try_lock(name):
+            self.unlock(name)
+        return not free
+
+    @contextlib.contextmanager
+    def setting_up(self) -> Iterator[None]:
+        """Keep other processes from changing the tables at the same moment."""
+        # Polled: LangGraph builds indexes concurrently, which would wait for a blocked statement.
+        deadline = time.monotonic() + _SETUP_SECONDS
+        while not self.try_lock(_SETUP):
+            if time.monotonic() > deadline:
+                raise JournalError(f"The journal {self.name} is being set up by another process.")
+            time.sleep(0.01)
+        try:
+            yield
+        finally:
+            self.unlock(_SETUP)
 
     @abstractmethod
-    def connect(self) -> None:
-        """Open the connection if it is not open, creating or checking the tables."""
+    def _connect(self) -> None:
+        """Open the connection if it is not open, and bring the tables up to date."""
 
     @abstractmethod
-    def close(self) -> None: ...
+    def _disconnect(self) -> None: ...
 
     @abstractmethod
-    def explain(self, error: Exception) -> str:
+    def _explain(self, error: Exception) -> str:
         """Finish the sentence "The journal … " with what happened and what to do."""
 
     @abstractmethod
+    def tables(self) -> set[str]: ...
+
+    @abstractmethod
     def query(self, sql: str, *args: Any) -> list[Any]: ...
+
+    @abstractmethod
+    def change(self, sql: str, *args: Any) -> int:
+        """Run a statement, and give how many rows it changed."""
 
     @abstractmethod
     def insert(self, sql: str, rows: Sequence[Sequence[Any]]) -> None: ...
@@ -110,26 +137,12 @@ class Database(ABC):
         """Commit on leaving. With `synced`, the commit outlasts a loss of power."""
 
     @abstractmethod
-    def try_lock(self, run: str) -> bool:
-        """Take the lock on a run. The system frees it when its process dies."""
+    def try_lock(self, name: str) -> bool:
+        """Take a lock, which the system frees when its process dies."""
 
     @abstractmethod
-    def unlock(self, run: str) -> None: ...
-
-    def is_locked(self, run: str) -> bool:
-        if free := self.try_lock(run):
-            self.unlock(run)
-        return not free
-
-    @abstractmethod
-    def saver(self) -> BaseCheckpointSaver[Any]:
-        """Give LangGraph's sync saver on this connection."""
+    def unlock(self, name: str) -> None: ...
 
     @abstractmethod
     def store(self) -> BaseStore:
         """Give LangGraph's sync store on this connection."""
-
-    def keep_only(self, thread: str, namespace: str, checkpoint: str) -> None:
-        """Delete a thread's other checkpoints. A frame is text, so both savers keep it inline."""
-        where = "thread_id = ? AND checkpoint_ns = ? AND checkpoint_id != ?"
-        self.query(f"DELETE FROM checkpoints WHERE {where}", thread, namespace, checkpoint)

@@ -5,12 +5,13 @@ from __future__ import annotations
 import contextlib
 import json
 
+from rolegraph._journal import runs
 from rolegraph._journal.database import Database
 
 _LATEST = """
-    SELECT body FROM rolegraph_records WHERE kind = 'call' AND length(body) < 50000 AND run IN
-    (SELECT id FROM rolegraph_runs WHERE agent = ? ORDER BY started DESC LIMIT 10)
-    ORDER BY seq DESC LIMIT 2000"""
+    SELECT body FROM rolegraph_records WHERE kind = 'call' AND length(body) < 50000 AND run = ?
+    ORDER BY seq DESC LIMIT ?"""
+_RUNS, _CALLS = 10, 2000
 _MEMORY = 100  # Calls of one tool, after which the older ones fade.
 
 
@@ -30,9 +31,15 @@ class Durations:
     async def typical(self) -> dict[str, float]:
         if not self._is_read:
             self._is_read = True
-            for (text,) in reversed(await self._db.do(self._db.query, _LATEST, self._agent)):
+            for (text,) in reversed(await self._db.do(self._latest)):
                 with contextlib.suppress(ValueError, LookupError, TypeError):  # It is only a hint.
                     body = json.loads(text)
                     if body.get("made", True):
                         self.see(body["tool"], body["seconds"])
         return dict(self._means)
+
+    def _latest(self) -> list[tuple[str]]:
+        found: list[tuple[str]] = []
+        for row in runs.page(self._db, runs.Listing(self._agent, newest_first=True), None, _RUNS):
+            found += self._db.query(_LATEST, row.id, _CALLS - len(found))
+        return found

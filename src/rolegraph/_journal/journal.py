@@ -1,52 +1,61 @@
-"""Open a journal, read it, and take the lease on a run.
-
-The plain methods need the connection to themselves: call them through `db.now` or `db.do`.
-"""
+"""Open a journal, read it, and take the lease on a run."""
 
 from __future__ import annotations
 
-import asyncio
 import contextlib
 import difflib
 import os
+import secrets
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, TypeVar
 
-from rolegraph._base.codec import decode
-from rolegraph._base.concurrency import in_thread, shielded
+from rolegraph._base.codec import digest
 from rolegraph._base.diagnostics import suggest
-from rolegraph._journal import large_results
+from rolegraph._journal import frames, records, runs
 from rolegraph._journal.cancellations import Cancellations
 from rolegraph._journal.database import Database
 from rolegraph._journal.durations import Durations
-from rolegraph._journal.lease import Lease
+from rolegraph._journal.follow import Follower
+from rolegraph._journal.lease import Lease, SharedLease
+from rolegraph._journal.migrations import migrate
+from rolegraph._journal.runs import Listing
 from rolegraph._journal.sqlite import Sqlite
-from rolegraph._state.records import Record
-from rolegraph.errors import JournalError, RunError
+from rolegraph._state.frame import Frame
+from rolegraph._state.history import RunHistory, RunRow, moment
+from rolegraph._state.records import AnswerRecord, EndRecord, GraphRecord, Record, StartRecord
+from rolegraph.errors import JournalError, RunBusy, RunError, RunNotFound
+from rolegraph.run import RunInfo
 
-ENDED = ("done", "escalated", "cancelled")
+if TYPE_CHECKING:
+    from langgraph.store.base import BaseStore
 
-# A look at whether a run is owned holds its lock for an instant, so one refusal proves nothing.
-_LOCK_TRIES = (0.01, 0.03, 0.06, None)
+R = TypeVar("R", bound=Record)
+
+_PAGE = 200
+_LOCK_PATIENCE = 0.1  # A look at whether a run is owned holds its lock for an instant.
 
 
 @dataclass(frozen=True)
-class RunInfo:
-    id: str
-    agent: str
-    status: str  # A run's status, or `running`, or `interrupted` where its owner is gone.
-    reason: str | None
-    started: float
-    updated: float
+class StoredRun:
+    """All that it takes to go on with a run."""
+
+    row: RunRow
+    start: StartRecord
+    graph: GraphRecord  # The one with which it last went on.
+    frame: Frame  # At its end, after its latest visit, or at its start.
+    answers: dict[str, AnswerRecord]  # By request.
+    cancel_asked: bool
 
 
 def _database(where: str | os.PathLike[str] | None, create: bool) -> Database:
     text = ":memory:" if where is None else os.fspath(where)
     scheme, is_url, rest = text.partition("://")
     if not is_url:
-        return Sqlite(None if text == ":memory:" else Path(text).expanduser(), create=create)
+        return Sqlite(
+            None if text == ":memory:" else Path(text).expanduser(), migrate, create=create
+        )
     if scheme == "sqlite":
         return _database(rest.removeprefix("/") or None, create)
     if scheme.partition("+")[0] not in ("postgres", "postgresql"):
@@ -58,133 +67,167 @@ def _database(where: str | os.PathLike[str] | None, create: bool) -> Database:
             "A PostgreSQL journal needs Rolegraph's `postgres` extra. Install that, or run: "
             "pip install langgraph-checkpoint-postgres 'psycopg[binary]'"
         ) from None
-    return Postgres(f"postgresql://{rest}", create=create)
+    return Postgres(f"postgresql://{rest}", migrate, create=create)
 
 
 class Journal:
     def __init__(self, where: str | os.PathLike[str] | None, *, create: bool = True) -> None:
-        """Name a journal. It is opened when it is first used."""
-        self.db = _database(where, create)
-        self.cancellations = Cancellations(self.db)
+        """Name a journal. It is opened when it is first used, and again after `close`."""
+        self._db = _database(where, create)
+        self.name, self.is_durable = self._db.name, self._db.durable
+        self.cancellations = Cancellations(self._db)
         self._durations: dict[str, Durations] = {}
 
+    def close(self) -> None:
+        self._db.close()
+
+    def store(self) -> BaseStore:
+        from rolegraph._journal.store import Store  # LangGraph is slow to import.
+
+        return Store(self._db)
+
     def durations(self, agent: str) -> Durations:
-        return self._durations.setdefault(agent, Durations(self.db, agent))
+        return self._durations.setdefault(agent, Durations(self._db, agent))
+
+    def follower(self, run: str) -> Follower:
+        return Follower(self._db, run)
 
     @contextlib.asynccontextmanager
     async def own(self, run: str) -> AsyncIterator[Lease]:
-        """Hold a run, or raise `RunError` if a live process does."""
-        lease = Lease(self, run)
-        try:
-            for wait in _LOCK_TRIES:
-                if await self.db.do(lease.try_take):
-                    break
-                if wait is None:
-                    raise RunBusy(
-                        f"Run {run} is going on now, in this process or another. "
-                        "Wait for it to pause or end, or cancel it."
-                    )
-                await asyncio.sleep(wait)
+        """Hold a run, or raise `RunBusy` if a live process does."""
+        lease = Lease(self._db, run)
+        async with lease.locking(
+            run, _LOCK_PATIENCE, lambda: lease.take_over(as_owner=True)
+        ) as is_mine:
+            if not is_mine:
+                raise RunBusy(
+                    f"Run {run} is going on now, in this process or another. "
+                    "Wait for it to pause or end, or cancel it."
+                )
             yield lease
-        finally:
-            if self.db.durable:
-                await shielded(in_thread(lease.release))
-            else:
-                lease.release()
 
-    def read(self, run: str, kind: str | None = None, visit: int | None = None) -> list[Record]:
-        filters = {"run": run, "kind": kind, "visit": visit}
-        given = {column: value for column, value in filters.items() if value is not None}
-        where = " AND ".join(f"{column} = ?" for column in given)
-        sql = f"SELECT kind, visit, body, at, ref FROM rolegraph_records WHERE {where} ORDER BY seq"
-        rows = self.db.query(sql, *given.values())
-        try:
-            found = [Record(kind, visit, decode(body), *rest) for kind, visit, body, *rest in rows]
-            ends = [record.body["frame"] for record in found if record.kind == "end"]
-        except (ValueError, TypeError, ArithmeticError, KeyError):
-            raise self._damaged(run) from None
-        for frame in ends:
-            self.restore(run, frame)
-        return found
+    async def take_over(self, run: str) -> SharedLease:
+        """Take a supervised run from whoever has it. Its supervisor says who should."""
+        lease = SharedLease(self._db, run)
+        await self._db.do(lambda: lease.take_over(as_owner=False))
+        return lease
 
-    def restore(self, run: str, frame: dict[str, Any]) -> dict[str, Any]:
-        """Fill in the results that a stored frame leaves to the records of their calls."""
-        try:
-            if frame.get("recorded"):
-                large_results.restore(frame, (record.body for record in self.read(run, "call")))
-        except (LookupError, TypeError, ValueError, AttributeError):
-            raise self._damaged(run) from None
-        return frame
+    def share(self, run: str, token: int) -> SharedLease:
+        return SharedLease(self._db, run, token)
 
-    def _damaged(self, run: str) -> JournalError:
-        return JournalError(
-            f"The journal {self.db.name} is damaged: a record of run {run} is unreadable."
-        )
+    async def look_up(self, run: str) -> RunRow | None:
+        return await self._db.do(runs.get, self._db, run)
 
-    def runs(self, run: str | None = None) -> list[RunInfo]:
-        """List runs, the oldest first."""
-        columns = "id, agent, status, reason, started, updated"
-        where, args = ("WHERE id = ?", [run]) if run else ("ORDER BY started, id", [])
-        rows = self.db.query(f"SELECT {columns} FROM rolegraph_runs {where}", *args)
-        return [
-            RunInfo(id, agent, self._status(id, status), *rest) for id, agent, status, *rest in rows
-        ]
+    async def find(self, run: str) -> RunRow:
+        """Give a run's row, or raise `RunNotFound`, as all the methods that read a run do."""
+        return await self._db.do(self._find, run)
 
-    def _status(self, run: str, stored: str) -> str:
-        if stored != "running" or self.db.is_locked(run):
-            return stored
-        return stored if "temporal" in self.last(run, "start").body else "interrupted"
+    def _find(self, run: str) -> RunRow:
+        if row := runs.get(self._db, run):
+            return row
+        ids = [row.id for row in runs.page(self._db, Listing(newest_first=True), None, 2000)]
+        near = difflib.get_close_matches(run, ids, n=1)
+        hint = suggest(run, ids[:10], "latest runs")
+        if near and near[0] not in ids[:10]:
+            hint = f"Did you mean '{near[0]}'?"
+        raise RunNotFound(f"The journal {self.name} has no run '{run}'. {hint}")
 
-    def find(self, run: str) -> RunInfo:
-        found = self.runs(run) if run.isprintable() and run else []
-        if not found:
-            rows = self.db.query("SELECT id FROM rolegraph_runs ORDER BY started DESC LIMIT 2000")
-            ids = [row[0] for row in rows]
-            near = difflib.get_close_matches(run, ids, n=1)
-            hint = suggest(run, ids[:10], "latest runs")
-            if near and near[0] not in ids[:10]:
-                hint = f"Did you mean '{near[0]}'?"
-            raise RunError(f"The journal {self.db.name} has no run '{run}'. {hint}")
-        return found[0]
+    async def rows(
+        self, listing: Listing, after: str | None = None, limit: int | None = None
+    ) -> AsyncIterator[RunRow]:
+        """List at most `limit` runs, from beyond the run `after`. They are read page by page."""
+        if limit is not None and (type(limit) is not int or limit < 0):
+            raise RunError(f"A limit is a whole number from 0, not {limit!r}.")
+        last, left = None if after is None else await self.find(after), limit
+        while left != 0 and (page := await self._db.do(runs.page, self._db, listing, last, _PAGE)):
+            for row in (found := [row for row in page if listing.has(row)][:left]):
+                yield row
+            last, left = page[-1], left and left - len(found)
 
-    def start_of(self, run: str) -> dict[str, Any]:
-        self.find(run)
-        return self.last(run, "start").body
+    async def info(self, run: str) -> RunInfo:
+        stored = await self.load(run)
+        row, found = stored.row, stored.frame.to_run()
+        if row.status == "waiting" and not stored.frame.waits:  # Format 1 left it to the app.
+            found = (await self.history(run)).outcome or found
+        known = vars(found) | vars(row)
+        known["started"], known["updated"] = moment(row.started), moment(row.updated)
+        return RunInfo(**known)
 
-    def last(self, run: str, kind: str) -> Record:
-        """Give the last record of a kind that the run must have."""
-        records = self.read(run, kind)
-        if not records:
-            raise JournalError(f"The journal {self.db.name} is damaged: run {run} has no {kind}.")
-        return records[-1]
+    async def load(self, run: str) -> StoredRun:
+        return await self._db.do(self._load, run)
 
-    def graph_of(self, run: str) -> dict[str, Any]:
-        """Describe the graph with which a run last went on."""
-        changes = self.read(run, "graph")
-        return changes[-1].body if changes else self.start_of(run)
+    def _load(self, run: str) -> StoredRun:
+        db, row, start = self._db, self._find(run), self._start(run)
+        graph = [start, *records.read(db, run, GraphRecord)][-1]
+        frame = frames.get(db, run)
+        if frame is None:
+            first = Frame.new(run, row.agent, start.first, start.input)
+            frame = [first, *(end.frame for end in records.read(db, run, EndRecord))][-1]
+        frame.files = frame.files or graph.files
+        answers = {answer.id: answer for answer in records.read(db, run, AnswerRecord)}
+        return StoredRun(row, start, graph, frame, answers, bool(runs.cancels_asked(db, [run])))
 
-    def ask_cancel(self, run: str) -> None:
-        self.db.query("UPDATE rolegraph_runs SET cancel = 1 WHERE id = ?", run)
+    def _start(self, run: str) -> StartRecord:
+        for start in records.read(self._db, run, StartRecord):
+            return start
+        self._find(run)
+        raise JournalError(f"The journal {self.name} is damaged: run {run} has no start.")
 
-    def cancel_asked(self, run: str) -> bool:
-        sql = f"SELECT cancel FROM rolegraph_runs WHERE id = ?{self.db.for_update}"
-        return any(asked for (asked,) in self.db.query(sql, run))
+    async def start_of(self, run: str) -> StartRecord:
+        return await self._db.do(self._start, run)
 
-    def delete(self, run: str) -> None:
-        """Forget a run. Its id and business keys stay, so that what it paid is never paid again."""
-        with self.db.transaction():
-            self.db.query("DELETE FROM rolegraph_runs WHERE id = ?", run)
-            self.db.query("DELETE FROM rolegraph_records WHERE run = ?", run)
-            self.db.query("DELETE FROM rolegraph_claims WHERE run = ? AND key < 'key'", run)
-            self.db.query(
-                "INSERT INTO rolegraph_claims (key, run, call, fingerprint, state) "
-                "VALUES (?, ?, '', '', 'pruned')",
-                *(f"run:{run}", run),
+    async def history(self, run: str) -> RunHistory:
+        def read() -> RunHistory:
+            row, _ = self._find(run), self._start(run)
+            return RunHistory(row, records.select(self._db, run))
+
+        return await self._db.do(read)
+
+    async def records(self, run: str, kind: type[R]) -> list[R]:
+        return await self._db.do(records.read, self._db, run, kind)
+
+    async def records_since(self, run: str, visit: int) -> list[Record]:
+        return await self._db.do(records.select, self._db, run, "AND visit >= ?", visit)
+
+    async def ask_cancel(self, run: str) -> None:
+        """From here on, no write of the run starts."""
+        await self._db.do(runs.ask_cancel, self._db, run)
+
+    async def prune(self, run: str) -> bool:
+        """Delete a run, if it has ended and leaves nothing for a person to settle."""
+        return await self._db.do(runs.prune, self._db, run)
+
+    async def was_pruned(self, run: str) -> bool:
+        return await self._db.do(runs.was_pruned, self._db, run)
+
+    async def constant(self, name: str, size: int) -> str:
+        """Give random text of this journal's own, of `size` bytes and the same ever after."""
+
+        def get() -> str:
+            sql = "INSERT INTO rolegraph_constants VALUES (?, ?) ON CONFLICT DO NOTHING"
+            self._db.change(sql, name, secrets.token_hex(size))
+            [(value,)] = self._db.query(
+                "SELECT value FROM rolegraph_constants WHERE name = ?", name
             )
+            return str(value)
 
-    def was_pruned(self, run: str) -> bool:
-        return bool(self.db.query("SELECT 1 FROM rolegraph_claims WHERE key = ?", f"run:{run}"))
+        return await self._db.do(get)
 
+    async def put_blob(self, run: str, text: str) -> str:
+        """Keep text for as long as its run, under its digest. Give that."""
 
-class RunBusy(RunError):
-    """A live process owns the run."""
+        def put() -> str:
+            sql = "INSERT INTO rolegraph_blobs VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
+            with self._db.transaction(synced=True):
+                self._db.change(sql, run, name := digest(text), text)
+            return name
+
+        return await self._db.do(put)
+
+    async def blob(self, run: str, name: str) -> str | None:
+        sql = "SELECT value FROM rolegraph_blobs WHERE run = ? AND name = ?"
+        return next((text for (text,) in await self._db.do(self._db.query, sql, run, name)), None)
+
+    async def drop_blob(self, run: str, name: str) -> None:
+        sql = "DELETE FROM rolegraph_blobs WHERE run = ? AND name = ?"
+        await self._db.do(self._db.change, sql, run, name)

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from rolegraph._state.frame import Frame
+from rolegraph._state.records import CallRecord
 
 _LARGE = 500  # Characters of a record. Below that, a reference saves too little.
 
@@ -20,12 +21,12 @@ class Results:
     def __init__(self) -> None:
         self._held: dict[int, tuple[str, Any]] = {}  # Holding a value keeps its id its own.
 
-    def note(self, body: dict[str, Any], size: int) -> None:
-        value = body["value"]
-        if size > _LARGE and "model" not in body:
+    def note(self, record: CallRecord, size: int) -> None:
+        value = record.outcome.value
+        if size > _LARGE and not record.model:
             is_text = isinstance(value, str | bytes)
             if len(value) > _LARGE // 2 if is_text else isinstance(value, dict | list):
-                self._held[id(value)] = f"{body['call']}/{body['attempt']}", value
+                self._held[id(value)] = f"{record.call}/{record.attempt}", value
 
     def stored(self, frame: Frame) -> Frame | dict[str, Any]:
         """Give the frame to encode, and forget the results that it no longer holds."""
@@ -66,9 +67,9 @@ class Results:
         return data | {"recorded": paths}
 
 
-def restore(data: dict[str, Any], calls: Iterable[dict[str, Any]]) -> None:
+def restore(data: dict[str, Any], calls: Iterable[CallRecord]) -> None:
     """Put the results back into a stored frame. Raises `LookupError` if a record is missing."""
-    values = {f"{body['call']}/{body['attempt']}": body["value"] for body in calls}
+    values = {f"{record.call}/{record.attempt}": record.outcome.value for record in calls}
     for call, paths in data.pop("recorded").items():
         for *way, last in paths:
             holder = data

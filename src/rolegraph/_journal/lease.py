@@ -1,167 +1,244 @@
-"""The right to go on with one run, and the only way to add to its records."""
+"""The right to go on with one run, and the only way to write to it.
+
+Whoever takes a run raises its token, and each commit checks that its own is still the latest. So
+a process that wakes after it was given up for dead cannot put the run back, or start a write. A
+lock that the system frees does another job: it tells the others whether an owner is alive.
+"""
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 import time
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import AsyncIterator, Callable, Mapping
+from typing import Any, TypeVar
 
-from rolegraph._base.codec import encode
-from rolegraph._base.secrets import mask_urls
-from rolegraph._journal import claims
+from rolegraph._base.codec import digest, encode
+from rolegraph._journal import claims, frames, records, runs
 from rolegraph._journal.claims import Claim, Intent
+from rolegraph._journal.database import Database
 from rolegraph._journal.large_results import Results
 from rolegraph._state.frame import Frame
-from rolegraph._state.records import Record
+from rolegraph._state.records import (
+    AttemptRecord,
+    CallRecord,
+    EndRecord,
+    FunctionRecord,
+    IntentRecord,
+    Record,
+    StartRecord,
+    VisitId,
+)
 from rolegraph.errors import JournalError
 
-if TYPE_CHECKING:
-    from rolegraph._journal.journal import Journal
-
 T = TypeVar("T")
-
-_APPEND = (
-    "INSERT INTO rolegraph_records (run, visit, kind, at, ref, body) VALUES (?, ?, ?, ?, ?, ?) "
-    "ON CONFLICT DO NOTHING"
-)
 
 
 class Cancelled(Exception):
     """Someone has asked for the run to be cancelled, so no write may start."""
 
 
+class Superseded(JournalError):
+    """Another has taken the run since this lease did."""
+
+
 class Lease:
-    def __init__(self, journal: Journal, run: str) -> None:
-        self.journal, self.run = journal, run
-        self._db = journal.db
-        self._epoch: int | None = None
+    def __init__(self, db: Database, run: str, token: int = 0) -> None:
+        """Only the one who starts a run has the token 0."""
+        self.run, self.token = run, token
+        self.cancel_asked = False  # As of the latest commit.
+        self._db = db
+        self._lock: tuple[str, int] | None = None  # Its name, and the epoch in which it was taken.
         self._noted: list[Record] = []
-        self._rows: list[tuple[Any, ...]] = []  # Records that were noted, and are encoded.
-        self._results = Results()
+        self._large = Results()
 
-    def try_take(self) -> bool:
-        if self._db.try_lock(self.run):
-            self._epoch = self._db.epoch
-            claims.orphan(self._db, self.run)
-        return self._epoch is not None
+    @contextlib.asynccontextmanager
+    async def locking(
+        self, name: str, patience: float, then: Callable[[], None]
+    ) -> AsyncIterator[bool]:
+        """Hold a lock, and do `then` as it is taken. False: another has held it all the while."""
+        db, deadline = self._db, time.monotonic() + patience
 
-    def release(self) -> None:
-        """Let go. It needs no connection: one that is broken has freed the lock already."""
-        with self._db.lock, contextlib.suppress(*self._db.errors):
-            if self._epoch == self._db.epoch:
-                self._db.unlock(self.run)
-            self._epoch = None
+        def take() -> bool:
+            if db.try_lock(name):
+                self._lock = name, db.epoch
+                then()
+            return self._lock is not None
 
-    def check(self) -> None:
-        if self._epoch != self._db.epoch:
-            raise JournalError(
-                f"The connection to the journal {self._db.name} was lost while run {self.run} "
-                "was going on."
-            )
+        try:
+            while not await db.do(take):
+                if time.monotonic() > deadline:
+                    break
+                await asyncio.sleep(0.025)
+            yield self._lock is not None
+        finally:
+            if self._lock:
+                await db.let_go(*self._lock)
+
+    def take_over(self, *, as_owner: bool) -> None:
+        """Raise the token. An owner holds the run's lock, so what is in flight is a dead one's."""
+        with self._db.transaction():
+            fence = runs.fence(self._db, self.run)
+            if fence and not (as_owner and fence.is_supervised):
+                self.token = fence.token + 1
+                runs.set_token(self._db, self.run, self.token)
+                if as_owner:
+                    claims.orphan(self._db, self.run)
 
     def note(self, record: Record) -> None:
         """Hold a record for the next commit. Reads are cheap because they are batched so."""
         self._noted.append(record)
 
-    def stored(self, frame: Frame) -> str:
-        """Give a frame as text, for a checkpoint that is to be committed with what was noted."""
-        self._rows += self._encoded(self._noted)
-        self._noted.clear()
-        return encode(self._results.stored(frame))
+    def _append(self, some: list[Record]) -> None:
+        records.append(self._db, self.run, some, self._large)
 
-    async def commit_with(self, work: Callable[[], T]) -> T:
-        return await self._commit(work)
+    def _require_latest(self) -> runs.Fence:
+        fence = runs.fence(self._db, self.run)
+        if fence is None or fence.token != self.token:
+            raise Superseded(f"Run {self.run} was taken from this process while it was going on.")
+        self.cancel_asked = fence.cancel_asked
+        return fence
 
-    async def _commit(self, work: Callable[[], T], *, synced: bool = False) -> T:
-        def transact() -> T:
-            self.check()
-            rows, batch = self._rows[:], self._noted[:]  # The event loop may append meanwhile.
+    async def _commit(
+        self, check: Callable[[], T], work: Callable[[T], Any] = id, *, synced: bool = False
+    ) -> Any:
+        """In one transaction, `check` the right to write, add what was noted, and do `work`."""
+
+        def transact() -> Any:
+            if self._lock and self._lock[1] != self._db.epoch:
+                raise JournalError(
+                    f"The connection to the journal {self._db.name} was lost while run "
+                    f"{self.run} was going on."
+                )
+            batch = self._noted[:]  # The event loop may append meanwhile.
             with self._db.transaction(synced=synced):
-                if rows:
-                    self._db.insert(_APPEND, rows)
+                checked = check()
                 self._append(batch)
-                result = work()
-            del self._rows[: len(rows)], self._noted[: len(batch)]
+                result = work(checked)
+            del self._noted[: len(batch)]
             return result
 
         return await self._db.do(transact)
 
-    def _append(self, records: list[Record]) -> None:
-        if records:
-            self._db.insert(_APPEND, self._encoded(records))
+    async def flush(self) -> None:
+        await self._commit(self._require_latest)
 
-    def _encoded(self, records: list[Record]) -> list[tuple[Any, ...]]:
-        rows = []
-        for record in records:
-            body = record.body
-            if record.kind == "end":
-                body = body | {"frame": self._results.stored(body["frame"])}
-            text = mask_urls(encode(body))
-            if record.kind == "call":
-                self._results.note(body, len(text))
-            rows.append((self.run, record.visit, record.kind, record.at, record.ref, text))
-        return rows
+    async def start(self, record: StartRecord, *, is_supervised: bool) -> bool:
+        """Record the run's start. False: it has one. Nobody need hold a supervised run."""
 
-    def _set_status(self, status: str, reason: str | None = None) -> None:
-        sql = "UPDATE rolegraph_runs SET status = ?, reason = ?, updated = ? WHERE id = ?"
-        self._db.query(sql, status, reason, time.time(), self.run)
+        def add() -> bool:
+            db, run = self._db, self.run
+            with db.transaction():
+                if is_new := runs.add(db, run, record.name, record.at, is_supervised=is_supervised):
+                    self._append([record])
+            return is_new
 
-    async def flush(self, status: str | None = None, reason: str | None = None) -> None:
-        if status or self._noted or self._rows:
-            await self._commit(lambda: self._set_status(status, reason) if status else None)
+        return await self._db.do(add)
 
-    async def start(self, agent: str, record: Record) -> None:
-        def insert() -> None:
-            sql = (
-                "INSERT INTO rolegraph_runs (id, agent, status, started, updated) "
-                "VALUES (?, ?, 'running', ?, ?) ON CONFLICT DO NOTHING"
-            )
-            self._db.query(sql, self.run, agent, record.at, record.at)
-            self._append([record])
+    async def save(
+        self,
+        frame: Frame,
+        *,
+        is_answered: bool = False,
+        settled: Mapping[str, dict[str, Any]] | None = None,
+        is_last: bool = False,
+    ) -> None:
+        """Commit where the run stands, with all that was noted.
 
-        await self._commit(insert)
+        `settled` has people's word on claims in doubt, and makes the commit outlast a loss of
+        power, as answers must. With `is_last` the lease ends, so that nothing late can follow.
+        """
+        db, run = self._db, self.run
+        status = frame.status or ("waiting" if frame.waits and not is_answered else "running")
+
+        def store(fence: runs.Fence) -> None:
+            for key, answer in (settled or {}).items():
+                claims.settle(db, key, answer["type"] == "happened", answer.get("result"))
+            if frame.status:
+                self._append([EndRecord(visit=VisitId(frame.visit), frame=frame.remains())])
+                frames.drop(db, run)
+            else:
+                frames.put(db, run, encode(self._large.stored(frame)))
+            if status != "running":
+                runs.set_status(db, run, status, frame.reason, frame.requests())
+            elif fence.status != status:
+                runs.set_status(db, run, status, None, [])
+            if is_last:
+                runs.set_token(db, run, self.token + 1)
+
+        await self._commit(self._require_latest, store, synced=settled is not None)
 
     async def records(self, visit: int | None = None) -> list[Record]:
-        return await self._commit(lambda: self.journal.read(self.run, visit=visit))
-
-    async def answers(self, ids: list[str]) -> dict[str, Any]:
-        records = await self._db.do(self.journal.read, self.run, "answer")
-        return {r.body["id"]: r.body["answer"] for r in records if r.body["id"] in ids}
-
-    async def answer(self, records: list[Record], settled: dict[str, dict[str, Any]]) -> None:
-        """Store answers, all or none. `settled` gives those on unknown outcomes by claim."""
-
-        def store() -> None:
-            for key, answer in settled.items():
-                claims.settle(self._db, key, answer["type"] == "happened", answer.get("result"))
-            self._append(records)
-            self._set_status("running")
-
-        await self._commit(store, synced=True)
+        if self._noted:
+            await self.flush()
+        where = () if visit is None else ("AND visit = ?", visit)
+        return await self._db.do(records.select, self._db, self.run, *where)
 
     async def peek(self, intent: Intent) -> Claim:
         return await self._db.do(claims.inspect, self._db, self.run, intent)
 
-    async def claim(self, intent: Intent, record: Record) -> Claim:
+    async def claim(self, intent: Intent, record: IntentRecord) -> Claim:
         """Commit all that was noted and, if the write may start, its intent."""
 
-        def take() -> Claim:
-            if self.journal.cancel_asked(self.run):
+        def take(fence: runs.Fence) -> Claim:
+            if fence.cancel_asked:
                 raise Cancelled
             claim = claims.take(self._db, self.run, intent)
-            if claim.state == "open":
-                self._append([record])
+            self._append([record] if claim.state == "open" else [])
             return claim
 
-        return await self._commit(take, synced=True)
+        claim: Claim = await self._commit(self._require_latest, take, synced=True)
+        return claim
 
-    async def finish(self, intent: Intent, state: str, value: Any, record: Record) -> None:
-        def store() -> None:
-            claims.finish(self._db, intent.key, state, value)
-            self._append([record])
+    async def finish(self, intent: Intent, claim: Claim, state: str, record: CallRecord) -> None:
+        """Commit a write's outcome, fenced by its claim's token and not the run's.
 
-        await self._commit(store)
+        Whoever has the run now, only the one who made the write knows how it went.
+        """
+
+        def check() -> None:
+            if not claims.finish(self._db, intent.key, claim.token, state, record.outcome.value):
+                raise JournalError(f"A write of run {self.run} was given up for lost meanwhile.")
+
+        await self._commit(check, lambda _: self._append([record]))
 
     async def free(self, key: str, call: str) -> None:
-        await self._commit(lambda: claims.free(self._db, key, call))
+        await self._commit(self._require_latest, lambda _: claims.free(self._db, key, call))
+
+
+def ref_of(kind: str, visit: int, *names: Any) -> str:
+    return f"{kind}:{digest(visit, *names)[:20]}"
+
+
+class SharedLease(Lease):
+    """One of many, for a run whose calls are made on many workers at once.
+
+    None holds the run's lock, so a write holds one on its own call. A job may be delivered twice,
+    so its records have refs under which each is stored once.
+    """
+
+    refs: tuple[str, ...] = ()  # Of the records that its job makes, and so may find made already.
+
+    def holding(self, call: str, patience: float) -> contextlib.AbstractAsyncContextManager[bool]:
+        """Hold a call's lock. False: a worker that was given up on still does."""
+        lock = claims.call_lock(call)
+        return self.locking(lock, patience, lambda: claims.orphan(self._db, self.run, call))
+
+    def _append(self, some: list[Record]) -> None:
+        for record in (record for record in some if record.ref is None):
+            if isinstance(record, AttemptRecord):
+                record.ref = ref_of(record.KIND, record.visit.number, *record.id)
+            elif isinstance(record, FunctionRecord):
+                record.ref = ref_of(record.KIND, record.visit.number, record.visit.scope)
+        super()._append(some)
+
+    async def records(self, visit: int | None = None) -> list[Record]:
+        """Of a visit, give only its job's own: a visit may have thousands, and each job asks."""
+        if visit is None:
+            return await super().records()
+        if self._noted:
+            await self.flush()
+        db, run = self._db, self.run
+        return await db.do(
+            lambda: [r for ref in self.refs for r in records.select(db, run, "AND ref = ?", ref)]
+        )

@@ -1,30 +1,21 @@
-"""The journal in PostgreSQL.
-
-One connection both holds the advisory locks on runs and writes their records. So an owner that
-has lost its lock has also lost the means to write.
-"""
+"""The journal in PostgreSQL. Its locks are advisory ones, which last as long as the connection."""
 
 from __future__ import annotations
 
 import contextlib
-import time
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import psycopg
-from langgraph.checkpoint.base import BaseCheckpointSaver
-from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.store.base import BaseStore
 from langgraph.store.postgres import PostgresStore
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.rows import dict_row, tuple_row
 
 from rolegraph._base.secrets import mask_urls
-from rolegraph._journal.database import SCHEMA, Database, lock_number
+from rolegraph._journal.database import Database, lock_number
 from rolegraph.errors import JournalError
-
-_SETUP = "\0setup"  # No run has this name.
 
 # Both ends notice within half a minute that the other's machine is gone.
 _CLIENT = {
@@ -46,9 +37,10 @@ _SESSION = (
 class Postgres(Database):
     errors = (psycopg.Error,)
     for_update = " FOR UPDATE"
+    serial = "BIGSERIAL"
 
-    def __init__(self, url: str, *, create: bool = True) -> None:
-        super().__init__()
+    def __init__(self, url: str, migrate: Callable[[Database], None], *, create: bool) -> None:
+        super().__init__(migrate, create=create)
         try:
             self._settings: dict[str, Any] = _CLIENT | conninfo_to_dict(url)
             if "@" in f"{self._settings.get('host')}{self._settings.get('dbname')}":
@@ -59,15 +51,13 @@ class Postgres(Database):
                 "with %-escapes for any of @ / : % or a space in the password."
             ) from None
         self.name = mask_urls(url)
-        self._create = create
         self._connection: psycopg.Connection[dict[str, Any]] | None = None
         self._held: set[str] = set()
 
-    def connect(self) -> None:
+    def _connect(self) -> None:
         if self._connection and not self._connection.closed:
             return
         self._held.clear()
-        self._saver: PostgresSaver | None = None
         self._store: PostgresStore | None = None
         self.epoch += 1
         self._connection = psycopg.connect(**self._settings, autocommit=True, row_factory=dict_row)
@@ -82,39 +72,24 @@ class Postgres(Database):
         for statement in _SESSION:
             self.query(statement)
         [(self._schema,)] = self.query("SELECT current_schema()")
-        if not self._exists():
-            if not self._create:
-                raise JournalError(f"There is no journal in {self.name}.")
-            with self._setting_up(), self.transaction():
-                for statement in () if self._exists() else SCHEMA:
-                    self.query(statement.format(serial="BIGSERIAL"))
-        self.check_format()
+        if not self._create and "rolegraph_format" not in self.tables():
+            raise JournalError(f"There is no journal in {self.name}.")
+        self._migrate(self)
 
-    def _exists(self) -> bool:
-        sql = "SELECT 1 FROM pg_tables WHERE tablename = 'rolegraph_format' AND schemaname = ?"
-        return bool(self.query(sql, self._schema))
-
-    @contextlib.contextmanager
-    def _setting_up(self) -> Iterator[None]:
-        # Polled: LangGraph builds indexes concurrently, which would wait for a blocked statement.
-        while not self.try_lock(_SETUP):
-            time.sleep(0.02)
-        try:
-            yield
-        finally:
-            self.unlock(_SETUP)
+    def tables(self) -> set[str]:
+        sql = "SELECT tablename FROM pg_tables WHERE schemaname = ?"
+        return {name for (name,) in self.query(sql, self._schema)}
 
     @property
     def _link(self) -> psycopg.Connection[dict[str, Any]]:
         assert self._connection is not None
         return self._connection
 
-    def close(self) -> None:
-        with self.lock:
-            if self._connection:
-                self._connection.close()
+    def _disconnect(self) -> None:
+        if self._connection:
+            self._connection.close()
 
-    def explain(self, error: Exception) -> str:
+    def _explain(self, error: Exception) -> str:
         text = mask_urls(str(error).strip().partition("\n")[0])
         if password := self._settings.get("password"):
             text = text.replace(password, "***")
@@ -129,6 +104,9 @@ class Postgres(Database):
             cursor.execute(sql.replace("?", "%s"), args or None)
             return cursor.fetchall() if cursor.description else []
 
+    def change(self, sql: str, *args: Any) -> int:
+        return self._link.execute(sql.replace("?", "%s"), args or None).rowcount
+
     def insert(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
         with self._link.cursor() as cursor:
             cursor.executemany(sql.replace("?", "%s"), rows)
@@ -138,34 +116,26 @@ class Postgres(Database):
         with self._link.transaction():
             yield
 
-    def try_lock(self, run: str) -> bool:
-        if run in self._held:  # The server would grant it to this connection twice.
+    def try_lock(self, name: str) -> bool:
+        if name in self._held:  # The server would grant it to this connection twice.
             return False
-        [(won,)] = self.query("SELECT pg_try_advisory_lock(?)", self._number(run))
+        [(won,)] = self.query("SELECT pg_try_advisory_lock(?)", self._number(name))
         if won:
-            self._held.add(run)
+            self._held.add(name)
         return bool(won)
 
-    def unlock(self, run: str) -> None:
-        self._held.discard(run)
+    def unlock(self, name: str) -> None:
+        self._held.discard(name)
         if not self._link.closed:
-            self.query("SELECT pg_advisory_unlock(?)", self._number(run))
+            self.query("SELECT pg_advisory_unlock(?)", self._number(name))
 
-    def _number(self, run: str) -> int:
-        return lock_number(f"{self._schema}/{run}")
-
-    def saver(self) -> BaseCheckpointSaver[Any]:
-        if self._saver is None:
-            saver = PostgresSaver(self._link)
-            with self._setting_up():
-                saver.setup()
-            self._saver = saver
-        return self._saver
+    def _number(self, name: str) -> int:
+        return lock_number(f"{self._schema}/{name}")
 
     def store(self) -> BaseStore:
         if self._store is None:
             store = PostgresStore(self._link)
-            with self._setting_up():
+            with self.setting_up():
                 store.setup()
             self._store = store
         return self._store

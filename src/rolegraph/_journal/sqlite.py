@@ -5,23 +5,20 @@ from __future__ import annotations
 import contextlib
 import os
 import sqlite3
-import time
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rolegraph._journal import file_locks
-from rolegraph._journal.database import SCHEMA, Database, lock_number
+from rolegraph._journal.database import Database, lock_number
 from rolegraph.errors import JournalError
 
 if TYPE_CHECKING:
-    from langgraph.checkpoint.base import BaseCheckpointSaver
     from langgraph.store.base import BaseStore
 
 BUSY_SECONDS = 5.0
 _CHECKED_BYTES = 32 * 2**20  # A larger file is not read whole at each opening.
-_SETUP = "\0setup"  # No run has this name.
 
 
 class _Connection(sqlite3.Connection):
@@ -43,26 +40,27 @@ class _Connection(sqlite3.Connection):
 
 class Sqlite(Database):
     errors = (sqlite3.Error, OSError)
+    serial = "INTEGER"
 
-    def __init__(self, path: Path | None, *, create: bool = True) -> None:
-        super().__init__()
+    def __init__(
+        self, path: Path | None, migrate: Callable[[Database], None], *, create: bool
+    ) -> None:
+        super().__init__(migrate, create=create)
         self.name = str(path or "in memory")
         self.durable = path is not None
         self._path = path.resolve() if path else None
-        self._create = create
         self._open = False
         self._held: set[str] = set()
-        self._saver: BaseCheckpointSaver[Any] | None = None
         self._store: BaseStore | None = None
 
-    def connect(self) -> None:
+    def _connect(self) -> None:
         if self._open:
             return
         if self._path and not self._path.exists():
             if not self._create:
                 raise JournalError(f"There is no journal {self.name}. Name one with --journal.")
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with self._setting_up():  # Closing a descriptor would drop SQLite's own locks.
+            with self.setting_up():  # Closing a descriptor would drop SQLite's own locks.
                 if not self._path.exists():
                     os.close(os.open(self._path, os.O_CREAT | os.O_WRONLY, 0o600))
         self._connection = sqlite3.connect(
@@ -79,50 +77,30 @@ class Sqlite(Database):
             self._close()
             raise
         self._open = True
-        self.epoch += 1
 
-    def _tables(self) -> set[str]:
+    def tables(self) -> set[str]:
         return {row[0] for row in self.query("SELECT name FROM sqlite_master WHERE type = 'table'")}
 
     def _prepare(self) -> None:
-        if not self._tables():
-            with self._setting_up():
-                if not self._tables():
-                    if self._path:
-                        self._path.chmod(0o600)
-                    self.query("PRAGMA journal_mode = WAL")
-                    with self.transaction():
-                        for statement in SCHEMA:
-                            self.query(statement.format(serial="INTEGER"))
-        if "rolegraph_format" not in self._tables():
+        if not (tables := self.tables()) and self._path:
+            with self.setting_up():
+                self._path.chmod(0o600)
+                self.query("PRAGMA journal_mode = WAL")
+        elif tables and "rolegraph_format" not in tables:
             raise JournalError(f"{self.name} is a database, but no journal. Name another file.")
-        self.check_format()
-        if self._path and self._path.stat().st_size < _CHECKED_BYTES:
+        elif self._path and self._path.stat().st_size < _CHECKED_BYTES:
             [(verdict,)] = self.query("PRAGMA quick_check(1)")
             if verdict != "ok":
                 raise sqlite3.DatabaseError(verdict.splitlines()[-1])
         self.query("PRAGMA synchronous = NORMAL")
+        self._migrate(self)
 
-    @contextlib.contextmanager
-    def _setting_up(self) -> Iterator[None]:
-        """Keep other processes from creating the same tables at the same moment."""
-        deadline = time.monotonic() + 6 * BUSY_SECONDS
-        while not self.try_lock(_SETUP):
-            if time.monotonic() > deadline:
-                raise sqlite3.OperationalError("database is locked")
-            time.sleep(0.005)
-        try:
-            yield
-        finally:
-            self.unlock(_SETUP)
+    def _disconnect(self) -> None:
+        if self._open:
+            self._open, self._store = False, None
+            self._close()
 
-    def close(self) -> None:
-        with self.lock:
-            if self._open:
-                self._open, self._saver, self._store = False, None, None
-                self._close()
-
-    def explain(self, error: Exception) -> str:
+    def _explain(self, error: Exception) -> str:
         text = getattr(error, "strerror", None) or str(error)
         if "locked" in text:
             return "is locked by another program. Close that program, then try again."
@@ -134,6 +112,9 @@ class Sqlite(Database):
 
     def query(self, sql: str, *args: Any) -> list[Any]:
         return self._connection.execute(sql, args).fetchall()
+
+    def change(self, sql: str, *args: Any) -> int:
+        return self._connection.execute(sql, args).rowcount
 
     def insert(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
         self._connection.executemany(sql, rows)
@@ -155,27 +136,17 @@ class Sqlite(Database):
     def _lock_file(self) -> Path | None:
         return self._path.with_name(f"{self._path.name}-lock") if self._path else None
 
-    def try_lock(self, run: str) -> bool:
+    def try_lock(self, name: str) -> bool:
         file = self._lock_file()
-        if run in self._held or (file and not file_locks.try_lock(file, lock_number(run))):
+        if name in self._held or (file and not file_locks.try_lock(file, lock_number(name))):
             return False
-        self._held.add(run)
+        self._held.add(name)
         return True
 
-    def unlock(self, run: str) -> None:
-        self._held.remove(run)
+    def unlock(self, name: str) -> None:
+        self._held.remove(name)
         if file := self._lock_file():
-            file_locks.unlock(file, lock_number(run))
-
-    def saver(self) -> BaseCheckpointSaver[Any]:
-        if self._saver is None:
-            from langgraph.checkpoint.sqlite import SqliteSaver
-
-            saver = SqliteSaver(self._connection)
-            with self._setting_up():
-                saver.setup()
-            self._saver = saver
-        return self._saver
+            file_locks.unlock(file, lock_number(name))
 
     def store(self) -> BaseStore:
         if self._store is None:

@@ -20,8 +20,9 @@ from langchain_core.messages.ai import add_ai_message_chunks
 
 from rolegraph._base.secrets import Vault
 from rolegraph._base.values import Unstorable
-from rolegraph._engine.world import Attempt, Outcome, Prompt, estimate_tokens
+from rolegraph._engine.world import Attempt, Prompt, estimate_tokens
 from rolegraph._runtime.classify_errors import MAX_MESSAGE, outcome_of, timed_out
+from rolegraph._state.records import Outcome
 
 CUT_OFF = "the reply was cut off by its limit of tokens; it must be shorter"
 

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from pydantic import ValidationError
 
 from rolegraph._base.diagnostics import describe
-from rolegraph._engine.world import Outcome
+from rolegraph._state.records import Outcome
 from rolegraph.errors import ToolFailure
 
 MAX_MESSAGE = 4000

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from rolegraph._base.concurrency import shielded
-from rolegraph._engine.world import Outcome
+from rolegraph._state.records import Outcome
 
 
 async def hedged(

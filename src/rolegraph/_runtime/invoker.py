@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import inspect
-from collections.abc import Callable
+from collections.abc import Awaitable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,9 +13,14 @@ from rolegraph._base.concurrency import Eager, cancellations, in_thread
 from rolegraph._base.diagnostics import describe
 from rolegraph._base.secrets import LostSecret, Vault
 from rolegraph._base.values import Unstorable
-from rolegraph._engine.world import Outcome
+from rolegraph._engine.world import Attempt
 from rolegraph._graph.tools.function import Function
+from rolegraph._runtime import rate_limits
+from rolegraph._runtime.chat_models import ask_model
 from rolegraph._runtime.classify_errors import MAX_MESSAGE, outcome_of, timed_out
+from rolegraph._runtime.hedging import hedged
+from rolegraph._runtime.resources import RunResources
+from rolegraph._state.records import Outcome
 
 MAX_RESULT = 64 * 2**20
 
@@ -39,10 +44,29 @@ def _came_from_a_group(error: BaseException) -> bool:
     return isinstance(seen, BaseExceptionGroup)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Invoker:
+    """All of the live world that a scenario replaces: tools, models, functions and sleep."""
+
     vault: Vault
-    supply: Callable[[str], Any]  # Gives what goes into a parameter that no plan fills.
+    resources: RunResources | None = None  # A replay has none.
+
+    async def sleep(self, seconds: float) -> None:
+        await asyncio.sleep(seconds)
+
+    def attempt(self, attempt: Attempt, key: str, left: float) -> Awaitable[Outcome]:
+        """Call an attempt's tool or model, with an idempotency key and the budget's time `left`."""
+        tool, args, timeout = attempt.tool, attempt.call.args, attempt.timeout
+        if attempt.prompt:
+            listen = self.resources.watch.tokens_of(attempt) if self.resources else None
+            return ask_model(attempt, left, self.vault, listen)
+        if (spare := attempt.spare) and (after := tool.policy.hedge):
+            return hedged(
+                lambda late: self.invoke(tool.function, args, key, timeout, left - late),
+                after,
+                lambda: rate_limits.take_now(tool) and spare(),
+            )
+        return self.invoke(tool.function, args, key, timeout, left)
 
     async def invoke(
         self, function: Function, args: dict[str, Any], key: str, timeout: float, left: float
@@ -78,7 +102,9 @@ class Invoker:
 
     def _supplied(self, function: Function, key: str) -> dict[str, Any]:
         own = {"idempotency_key": key, "call_id": key}
-        return {w: own[w] if w in own else self.supply(w) for w in function.injected.values()}
+        assert self.resources is not None
+        supply = self.resources.supply
+        return {w: own[w] if w in own else supply(w) for w in function.injected.values()}
 
     def _result(self, function: Function, result: Any) -> Outcome:
         try:

@@ -1,107 +1,103 @@
-"""Attempts and outcomes as the journal holds them, and looking them up again."""
+"""Attempts as the journal holds them, and looking them up again."""
 
 from __future__ import annotations
 
-import math
-import operator
-from dataclasses import fields
-from typing import Any
+from typing import Any, TypeVar
 
-from rolegraph._engine.world import Attempt, Outcome
-from rolegraph._state.place import VisitId
-from rolegraph._state.records import Record
+from rolegraph._engine.world import Attempt
+from rolegraph._state.records import (
+    AttemptRecord,
+    CallRecord,
+    FunctionRecord,
+    IntentRecord,
+    NodeRecord,
+    Outcome,
+    Record,
+    StepRecord,
+    VisitId,
+)
 
-_DEFAULTS = {field.name: field.default for field in fields(Outcome)}
-_REST = operator.attrgetter(*(name for name in _DEFAULTS if name != "value"))
-_USUAL = _REST(Outcome())
-
-
-def describe_attempt(attempt: Attempt) -> dict[str, Any]:
-    call = attempt.call
-    body: dict[str, Any] = {
-        "call": call.id,
-        "attempt": attempt.number,
-        "step": attempt.step,
-        "tool": call.tool,
-        "args": call.args,
-        "effect": call.effect,
-        "plan": call.plan,
-        "slot": call.slot,
-    }
-    if attempt.item is not None:
-        body["item"] = attempt.item
-    if call.key is not None:
-        body["key"] = call.key
-    if attempt.purpose:
-        body["purpose"] = attempt.purpose
-    if attempt.prompt:
-        body |= {"model": attempt.prompt.model, "prompt": attempt.prompt.messages}
-    if attempt.early:
-        body["early"] = True
-    return body
+A = TypeVar("A", bound=AttemptRecord)
 
 
-def describe_outcome(outcome: Outcome) -> dict[str, Any]:
-    if _REST(outcome) == _USUAL:
-        return {"value": outcome.value}
-    return {k: v for k, v in vars(outcome).items() if k == "value" or v != _DEFAULTS[k]}
+def _record(kind: type[A], attempt: Attempt, **more: Any) -> A:
+    call, prompt = attempt.call, attempt.prompt
+    return kind(
+        visit=attempt.visit,
+        call=call.id,
+        attempt=attempt.number,
+        step=attempt.step,
+        tool=call.tool,
+        args=call.args,
+        effect=call.effect,
+        plan=call.plan,
+        slot=call.slot,
+        item=attempt.item,
+        key=call.key,
+        purpose=attempt.purpose,
+        model=prompt.model if prompt else None,
+        prompt=prompt.messages if prompt else None,
+        early=attempt.early,
+        **more,
+    )
 
 
-def call_record(
-    attempt: Attempt, outcome: Outcome, started: float, ended: float, **more: Any
-) -> Record:
-    body = describe_attempt(attempt)
-    body.update(describe_outcome(outcome), **more)
+def intent_record(attempt: Attempt) -> IntentRecord:
+    return _record(IntentRecord, attempt)
+
+
+def call_record(attempt: Attempt, outcome: Outcome, started: float, ended: float) -> CallRecord:
+    began, seconds = _micro(started), _micro(ended - started)
+    record = _record(CallRecord, attempt, outcome=outcome, started=began, seconds=seconds)
     if attempt.prompt and attempt.prompt.price and outcome.tokens:
-        body["cost"] = attempt.prompt.price.of(*outcome.tokens)
-    body["started"], body["seconds"] = _micro(started), _micro(ended - started)
-    return attempt.place.record("call", body)
+        record.cost = attempt.prompt.price.of(*outcome.tokens)
+    return record
 
 
 def _micro(seconds: float) -> float:
     return round(seconds * 1e6) / 1e6  # Three times as quick as round(seconds, 6).
 
 
-def read_outcome(body: dict[str, Any]) -> Outcome:
-    return Outcome(**{name: body[name] for name in _DEFAULTS if name in body})
-
-
 class Recorded:
-    """An index of a run's records by call and attempt, and by place."""
+    """An index of a run's records by attempt, and by visit."""
 
     def __init__(self, records: list[Record]) -> None:
-        self._calls: dict[tuple[int, str], list[Record]] = {}
-        self._attempts: dict[tuple[str, int], Record] = {}
-        self._latest: dict[tuple[str, int, str], Record] = {}
-        for record in records:
-            place = VisitId.of(record)
-            self._latest[record.kind, place.visit, place.scope] = record
-            if record.kind in ("intent", "call", "kept"):
-                parts = place.scope.split("/")
-                for depth in range(1, len(parts) + 1):
-                    self._calls.setdefault((place.visit, "/".join(parts[:depth])), []).append(
-                        record
-                    )
-            if record.kind in ("intent", "call"):
-                self._attempts[record.body["call"], record.body["attempt"]] = record
+        self._calls: dict[tuple[int, str], list[StepRecord]] = {}
+        self._attempts = {r.id: r for r in records if isinstance(r, AttemptRecord)}
+        self._ends = {_key(r.visit): r.seconds for r in records if isinstance(r, NodeRecord)}
+        self._functions = {_key(r.visit): r for r in records if isinstance(r, FunctionRecord)}
+        for record in (record for record in records if isinstance(record, StepRecord)):
+            parts = record.visit.scope.split("/")
+            for depth in range(1, len(parts) + 1):
+                key = record.visit.number, "/".join(parts[:depth])
+                self._calls.setdefault(key, []).append(record)
 
-    def calls_at(self, place: VisitId) -> list[Record]:
+    def calls_at(self, visit: VisitId) -> list[StepRecord]:
         """Give the records of a visit's calls, with those of the sub-agents inside it."""
-        return self._calls.get((place.visit, place.scope), [])
+        return self._calls.get(_key(visit), [])
 
-    def body(self, kind: str, place: VisitId) -> dict[str, Any] | None:
-        record = self._latest.get((kind, place.visit, place.scope))
-        return record.body if record else None
+    def clock(self, visit: VisitId, otherwise: float) -> float:
+        return self._ends.get(_key(visit), otherwise)
+
+    def function(self, visit: VisitId) -> Outcome | None:
+        record = self._functions.get(_key(visit))
+        return record.outcome if record else None
 
     def began(self, attempt: Attempt) -> bool:
         return (attempt.call.id, attempt.number) in self._attempts
 
     def outcome(self, attempt: Attempt) -> Outcome | None:
         record = self._attempts.get((attempt.call.id, attempt.number))
-        return read_outcome(record.body) if record and record.kind == "call" else None
+        return record.outcome if isinstance(record, CallRecord) else None
 
     def looked_up(self, attempt: Attempt) -> Outcome | None:
         """Give an outcome that needed no call, if the run had learnt it by this point."""
         record = self._attempts.get((attempt.call.id, attempt.number))
-        is_known = record and record.body.get("looked_up", math.inf) <= attempt.pauses
-        return read_outcome(record.body) if record and is_known else None
+        if isinstance(record, CallRecord) and record.looked_up is not None:
+            return record.outcome if record.looked_up <= attempt.pauses else None
+        return None
+
+
+def _key(visit: VisitId) -> tuple[int, str]:
+    """Leave out the names of steps, which a changed graph may have changed."""
+    return visit.number, visit.scope

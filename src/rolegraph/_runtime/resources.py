@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import asyncio
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,24 +10,20 @@ from langchain_core.runnables import ensure_config
 from langgraph.runtime import Runtime, get_runtime
 from langgraph.store.base import BaseStore
 
+from rolegraph._base.concurrency import shielded
 from rolegraph._graph.tools.mcp import Connections
-from rolegraph._runtime.early import EarlyReads
 from rolegraph._runtime.telemetry import Watch
-from rolegraph.events import Event
+from rolegraph._state.records import Outcome
 
 
 @dataclass
 class RunResources:
     store: BaseStore
     watch: Watch
-    early: EarlyReads = field(default_factory=EarlyReads)
     connections: Connections = field(default_factory=Connections)
-
-    @classmethod
-    def of(
-        cls, run: str, agent: str, store: BaseStore, emit: Callable[[Event], None] | None
-    ) -> RunResources:
-        return cls(store, Watch(run, agent, emit))
+    # Reads that began while their plan was being written, by signature, until an executor adopts
+    # them. Each gives its outcome, its start and its end. One that is lost is simply made again.
+    early: dict[str, asyncio.Task[tuple[Outcome, float, float]]] = field(default_factory=dict)
 
     def supply(self, what: str) -> Any:
         """Give what the engine puts into a parameter that no plan fills."""
@@ -38,7 +34,14 @@ class RunResources:
             return ensure_config()
         return {"store": self.store, "connections": self.connections}[what]
 
+    async def drop_early_reads(self) -> None:
+        tasks, self.early = list(self.early.values()), {}
+        for task in tasks:
+            task.cancel()
+        if tasks:
+            await shielded(asyncio.gather(*tasks, return_exceptions=True))
+
     async def close(self, status: str | None = None, reason: str | None = None) -> None:
-        await self.early.drop()
+        await self.drop_early_reads()
         await self.connections.close()
         self.watch.end(status, reason)

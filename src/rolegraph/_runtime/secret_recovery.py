@@ -11,7 +11,7 @@ from rolegraph._engine.world import DEFAULT_TIMEOUT
 from rolegraph._graph.graph import Graph
 from rolegraph._journal import Lease
 from rolegraph._runtime.invoker import Invoker
-from rolegraph._state.place import VisitId
+from rolegraph._state.records import CallRecord, SecretRecord
 
 
 @dataclass(frozen=True)
@@ -33,20 +33,17 @@ class Secrets:
 
     async def _read_again(self, marker: str) -> None:
         for record in await self.lease.records():
-            body = record.body
-            if record.kind != "call" or body["effect"] != "read" or "model" in body:
+            if not isinstance(record, CallRecord) or record.effect != "read" or record.model:
                 continue
             # A sub-agent's record does not say which graph it is, so its tool must be the only one.
-            family = self.graph.family() if "scope" in body else [self.graph]
-            tools = {id(t.function.source): t for g in family if (t := g.tools.get(body["tool"]))}
+            family = self.graph.family() if record.visit.scope else [self.graph]
+            tools = {id(t.function.source): t for g in family if (t := g.tools.get(record.tool))}
             tool = next(iter(tools.values())) if len(tools) == 1 else None
-            if tool and marker in markers(body["value"]) and marker not in markers(body["args"]):
-                await self.recover(body["args"])
+            args, value = record.args, record.outcome.value
+            if tool and marker in markers(value) and marker not in markers(args):
+                await self.recover(args)
                 timeout = tool.policy.timeout or DEFAULT_TIMEOUT
-                fresh = await self.invoker.invoke(
-                    tool.function, body["args"], "", timeout, math.inf
-                )
-                self.invoker.vault.renew(body["value"], fresh.value)
-                facts = {"tool": tool.name, "step": body["step"]}
-                self.lease.note(VisitId.of(record).record("secret", facts))
+                fresh = await self.invoker.invoke(tool.function, args, "", timeout, math.inf)
+                self.invoker.vault.renew(value, fresh.value)
+                self.lease.note(SecretRecord(visit=record.visit, tool=tool.name, step=record.step))
                 return

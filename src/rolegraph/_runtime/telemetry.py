@@ -10,6 +10,7 @@ import contextlib
 import sys
 import time
 from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from langchain_core.runnables.config import (
@@ -20,8 +21,10 @@ from langchain_core.runnables.config import (
 
 from rolegraph import events
 from rolegraph._base.values import to_value
-from rolegraph._engine.world import Attempt, Outcome
-from rolegraph._state.place import VisitId
+from rolegraph._engine.world import Attempt
+from rolegraph._runtime.recorded_calls import call_record, intent_record
+from rolegraph._state.events import event_of, start_of
+from rolegraph._state.records import DecisionRecord, Outcome, Record
 from rolegraph.errors import ToolFailure
 
 Make = Callable[[], Awaitable[Outcome]]
@@ -53,16 +56,12 @@ class Watch:
             self._span.end()
             self._span = None
 
-    def recorded(self, kind: str, place: VisitId, body: dict[str, Any]) -> None:
-        if self.emit and kind == "node":
-            facts = body["node"], body["role"], to_value(body["value"]), list(body["failures"])
-            self.emit(events.NodeFinished(self._run, place.within, *facts))
-        elif kind == "decision":
-            said = {key: body[key] for key in ("node", "kind", "to", "reason", "when")}
-            if self.emit:
-                self.emit(events.Decision(self._run, place.within, **said))
-            if self._span:
-                self._span.add_event("rolegraph.decision", {k: v for k, v in said.items() if v})
+    def recorded(self, record: Record) -> None:
+        if self.emit and (event := event_of(self._run, record)):
+            self.emit(event)
+        if self._span and isinstance(record, DecisionRecord):
+            said = {key: getattr(record, key) for key in ("node", "kind", "to", "reason", "when")}
+            self._span.add_event("rolegraph.decision", {k: v for k, v in said.items() if v})
 
     def tokens_of(self, attempt: Attempt) -> Callable[[str], None] | None:
         emit = self.emit
@@ -74,10 +73,9 @@ class Watch:
         return self._watched(attempt, make) if is_watched else _reported(attempt, make)
 
     async def _watched(self, attempt: Attempt, make: Make) -> Outcome:
-        call, began = attempt.call, time.monotonic()
-        who = self._run, attempt.place.within, attempt.step, attempt.item, call.tool
+        began = time.monotonic()
         if self.emit:
-            self.emit(events.StepStarted(*who, to_value(call.args), attempt.number))
+            self.emit(start_of(self._run, intent_record(attempt)))
         with self._spanning(attempt) as span:
             outcome = await _reported(attempt, make)
             if span and outcome.tokens:
@@ -86,9 +84,9 @@ class Watch:
             if span and outcome.kind:
                 span.set_attribute("error.type", outcome.kind)
                 span.set_status(self._trace.StatusCode.ERROR)
-        if self.emit:
-            end = to_value(outcome.value), outcome.kind, outcome.message, time.monotonic() - began
-            self.emit(events.StepFinished(*who, to_value(call.args), attempt.number, *end))
+        if self.emit:  # What was seen to start is seen to end, even if no tool was reached.
+            ended = replace(outcome, made=True)
+            self.recorded(call_record(attempt, ended, began, time.monotonic()))
         return outcome
 
     @contextlib.contextmanager

@@ -9,11 +9,12 @@ from dataclasses import dataclass, replace
 
 from rolegraph._base.codec import digest
 from rolegraph._base.concurrency import shielded, stop_if_cancelled
-from rolegraph._engine.world import OUT_OF_TIME, Attempt, Outcome
+from rolegraph._engine.world import OUT_OF_TIME, Attempt
 from rolegraph._journal import Lease
 from rolegraph._journal.claims import Claim, Intent, claim_key
-from rolegraph._runtime.recorded_calls import call_record, describe_attempt
+from rolegraph._runtime.recorded_calls import call_record, intent_record
 from rolegraph._runtime.secret_recovery import Secrets
+from rolegraph._state.records import Outcome
 
 GRACE = 2.0  # Seconds that a tool of undeclared effect gets to finish when its run must stop.
 _POLL = 0.02  # Seconds between looks at a key that another call holds.
@@ -31,7 +32,9 @@ class Writes:
         outcome = _decided(await self.lease.peek(await self._intent(attempt)), attempt)
         if outcome:
             now = self.clock()
-            self.lease.note(call_record(attempt, outcome, now, now, looked_up=attempt.pauses))
+            self.lease.note(
+                replace(call_record(attempt, outcome, now, now), looked_up=attempt.pauses)
+            )
         return outcome
 
     async def make(self, attempt: Attempt, *, was_begun: bool) -> Outcome:
@@ -42,7 +45,7 @@ class Writes:
                 message = f"another call still holds the key '{attempt.call.key}'"
                 outcome = Outcome(kind="transient", message=message, made=False)
                 outcome = OUT_OF_TIME if self.time_left() <= 0 else outcome
-                outcome = replace(outcome, unsure=attempt.call.unsure)
+                outcome = replace(outcome, unsure=attempt.call.in_doubt)
                 self.lease.note(call_record(attempt, outcome, began, self.clock()))
                 break
             stop_if_cancelled()
@@ -55,13 +58,12 @@ class Writes:
         if call.key is not None:
             args = await self.secrets.comparable(args, call.key)
         fingerprint = digest(call.tool, args)
-        return Intent(claim_key(call), call.id, fingerprint, attempt.tool.idempotent, call.unsure)
+        return Intent(claim_key(call), call.id, fingerprint, attempt.tool.idempotent, call.in_doubt)
 
     async def _claim_and_make(self, attempt: Attempt, was_begun: bool) -> Outcome | None:
         """Commit the intent, call the tool and commit the outcome. None: the key is busy."""
         intent, started = await self._intent(attempt), self.clock()
-        record = attempt.place.record("intent", describe_attempt(attempt))
-        claim = await self.lease.claim(intent, record)
+        claim = await self.lease.claim(intent, intent_record(attempt))
         if claim.state == "busy":
             return None
         if outcome := _decided(claim, attempt):
@@ -80,7 +82,7 @@ class Writes:
         record = call_record(attempt, outcome, started, self.clock())
         done = outcome.happened or not outcome.kind
         state = "done" if done else "unknown" if outcome.unsure else "free"
-        await shielded(self.lease.finish(intent, state, outcome.value, record))
+        await shielded(self.lease.finish(intent, claim, state, record))
         return outcome
 
 

@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 from unittest import mock
 
 import networkx as nx
@@ -23,12 +23,15 @@ from rolegraph._graph.graph import Graph
 from rolegraph._graph.source import locate, read_file
 from rolegraph._graph.tools.declaration import tool as declare
 from rolegraph._graph.tools.registry import Tool
-from rolegraph._hosts.local import Options, Runner
-from rolegraph._journal import Journal, Record
+from rolegraph._hosts.host import Options
+from rolegraph._hosts.lifecycle import Lifecycle
+from rolegraph._hosts.local import LocalHost
+from rolegraph._journal import Journal
 from rolegraph._scenarios.clock import VirtualLoop
-from rolegraph._scenarios.scripted_invoker import Script, ScriptedWorld, matches, typed
+from rolegraph._scenarios.scripted_invoker import Script, ScriptedInvoker, matches, typed
 from rolegraph._scenarios.spec import Expectation, Injection, Scenario, Setting, read_scenarios
 from rolegraph._scenarios.validation import mistakes_in
+from rolegraph._state.history import RunHistory
 from rolegraph.errors import GraphError, RolegraphError
 from rolegraph.run import Run
 from rolegraph.testing import ScriptedModel
@@ -95,12 +98,12 @@ class Suite:
                 mock.patch.dict(os.environ, file.env | scenario.env),
                 asyncio.Runner(loop_factory=VirtualLoop) as loop,
             ):
-                run, records, unused = loop.run(self._play(given, scenario, script))
+                run, history, unused = loop.run(self._play(given, scenario, script))
         except (RolegraphError, Fault) as error:
             result.mistakes.append(str(error))
             return result
         result.ending = f"{run.status}: {run.reason}" if run.reason else run.status
-        result.edges, result.calls = set(_edges(records)), [name for name, _ in script.calls]
+        result.edges, result.calls = set(history.taken), [name for name, _ in script.calls]
         result.has_gaps = bool(script.gaps)
         result.mistakes += dict.fromkeys(script.gaps)
         result.mistakes += [f"{unused} of `answers` were never asked for"] * bool(unused)
@@ -109,7 +112,7 @@ class Suite:
         result.mistakes += [f"{script.unused_replies} of `replies` were never asked for"] * bool(
             script.unused_replies
         )
-        result.mistakes += _mistakes(scenario.expect, run, records, script)
+        result.mistakes += _mistakes(scenario.expect, run, history, script)
         return result
 
     def _input(self, scenario: Scenario) -> Any:
@@ -119,16 +122,18 @@ class Suite:
 
     async def _play(
         self, given: Any, scenario: Scenario, script: Script
-    ) -> tuple[Run, list[Record], int]:
-        journal, answers = Journal(None), list(scenario.answers)
-        runner = Runner(self._graph_for(scenario), journal, None)
-        options = Options(world=functools.partial(ScriptedWorld, script), by="the scenario")
-        with contextlib.closing(journal.db):
-            run = await runner.start(given, "scenario", options)
+    ) -> tuple[Run, RunHistory, int]:
+        graph, journal, answers = self._graph_for(scenario), Journal(None), list(scenario.answers)
+        invoker = functools.partial(
+            ScriptedInvoker, script, cast(VirtualLoop, asyncio.get_running_loop())
+        )
+        lifecycle = Lifecycle(graph, journal, LocalHost(graph, journal, journal.store(), invoker))
+        with contextlib.closing(journal):
+            run = (await lifecycle.start(given, "scenario")).to_run()
             while run.pending and answers:
                 batch = {r.id: typed(answers.pop(0)) for r in run.pending[: len(answers)]}
-                run = await runner.resume(run.id, batch, options)
-            return run, journal.db.now(journal.read, run.id), len(answers)
+                run = (await lifecycle.resume(run.id, batch, Options(by="the scenario"))).to_run()
+            return run, await journal.history(run.id), len(answers)
 
     def untaken(self, results: list[Result]) -> list[str]:
         taken = {edge for result in results for edge in result.edges}
@@ -168,27 +173,13 @@ class Suite:
                 yield {"scenario": result.name, "tool": tool, "call": call, "endings": endings}
 
 
-def _own(records: list[Record], kind: str) -> list[Record]:
-    return [record for record in records if record.kind == kind and "scope" not in record.body]
+def path_of(history: RunHistory) -> list[str]:
+    return [visit.node for visit in history.path if visit.finished]
 
 
-def path_of(records: list[Record]) -> list[str]:
-    return list({r.visit: r.body["node"] for r in _own(records, "node")}.values())
-
-
-def _edges(records: list[Record]) -> Iterator[tuple[str, int]]:
-    decided = {record.visit: record.body["edge"] for record in _own(records, "decision")}
-    for record in _own(records, "node"):
-        index = decided.get(record.visit, None if record.body["role"] == "controller" else 0)
-        if index is not None and not record.body["failures"]:
-            yield record.body["node"], index
-
-
-def _mistakes(
-    expect: Expectation, run: Run, records: list[Record], script: Script
-) -> Iterator[str]:
+def _mistakes(expect: Expectation, run: Run, history: RunHistory, script: Script) -> Iterator[str]:
     found = {"status": run.status, "reason": run.reason, "output": run.output}
-    found |= {"path": path_of(records), "model_calls": run.usage.model_calls}
+    found |= {"path": path_of(history), "model_calls": run.usage.model_calls}
     for key, value in found.items():
         if key in expect.model_fields_set and not matches(typed(getattr(expect, key)), value):
             why = f" ({run.failures[0].message})" if run.failures and key != "output" else ""

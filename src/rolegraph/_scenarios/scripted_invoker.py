@@ -1,4 +1,4 @@
-"""The world as a scenario scripts it: stubs, replies and faults, over the live world's journal."""
+"""Tools, models and sleep as a scenario scripts them: stubs, replies and faults."""
 
 from __future__ import annotations
 
@@ -9,14 +9,16 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from rolegraph._base.codec import decode, digest, plain, show_call
+from rolegraph._base.secrets import Vault
 from rolegraph._base.values import to_value
-from rolegraph._engine.world import Attempt, Outcome, estimate_tokens
+from rolegraph._engine.world import Attempt, estimate_tokens
 from rolegraph._graph.tools.function import Function
 from rolegraph._runtime.classify_errors import timed_out
-from rolegraph._runtime.live import LiveWorld
+from rolegraph._runtime.invoker import Invoker
+from rolegraph._runtime.resources import RunResources
 from rolegraph._scenarios.clock import VirtualLoop
 from rolegraph._scenarios.spec import Injection, Rule
-from rolegraph._state.place import VisitId
+from rolegraph._state.records import Outcome
 from rolegraph.errors import ToolFailure
 
 
@@ -88,38 +90,37 @@ def _name(attempt: Attempt) -> str:
     return attempt.step if attempt.prompt and not attempt.tool.prompt else attempt.call.tool
 
 
-class ScriptedWorld(LiveWorld):
-    def __init__(self, script: Script, *args: Any, **options: Any) -> None:
-        super().__init__(*args, **options)
-        loop = asyncio.get_running_loop()
-        assert isinstance(loop, VirtualLoop)
+class ScriptedInvoker(Invoker):
+    def __init__(
+        self, script: Script, loop: VirtualLoop, vault: Vault, resources: RunResources
+    ) -> None:
+        super().__init__(vault, resources)
         self._script, self._loop = script, loop
 
-    async def back_off(self, seconds: float, at_least: float = 0.0) -> None:
+    async def sleep(self, seconds: float) -> None:
         with self._loop.waiting():
-            await super().back_off(seconds, at_least)
+            await asyncio.sleep(seconds)
 
-    async def apply(
-        self, function: Function, args: dict[str, Any], timeout: float, node: str, place: VisitId
+    async def invoke(
+        self, function: Function, args: dict[str, Any], key: str, timeout: float, left: float
     ) -> Outcome:
         with self._loop.working():
-            return await super().apply(function, args, timeout, node, place)
+            return await super().invoke(function, args, key, timeout, left)
 
-    async def invoke(self, attempt: Attempt, key: str, left: float) -> Outcome:
+    async def attempt(self, attempt: Attempt, key: str, left: float) -> Outcome:
         script, name = self._script, _name(attempt)
         script.calls.append((name, attempt.call.args))
         kind = script.fault(name)
         if kind and kind not in ("lost", "timeout"):
-            return await self._failure(attempt, kind, "an injected fault", left)
+            return await self._injected(attempt, kind, "an injected fault", left)
         if kind and attempt.call.effect == "read":
-            return await self._failure(attempt, kind, "", left)
+            return await self._injected(attempt, kind, "", left)
         outcome = await self._make(attempt, key, left)  # At worst a write happens, unheard of.
-        return await self._failure(attempt, kind, "", left) if kind else outcome
+        return await self._injected(attempt, kind, "", left) if kind else outcome
 
-    async def _failure(self, attempt: Attempt, kind: str, message: str, left: float) -> Outcome:
+    async def _injected(self, attempt: Attempt, kind: str, message: str, left: float) -> Outcome:
         if kind == "timeout":
-            with self._loop.waiting():
-                await asyncio.sleep(min(attempt.timeout, left))
+            await self.sleep(min(attempt.timeout, left))
             return timed_out(attempt.timeout, left)
         if kind == "lost":
             return Outcome(kind="transient", message="the connection was lost", unsure=True)
@@ -133,7 +134,7 @@ class ScriptedWorld(LiveWorld):
             script.gaps.append(f"'{attempt.step}' prompted a model, and `replies` had no more")
         elif rule := script.rule(call.tool, call.args):
             if rule.fails:
-                outcome = await self._failure(attempt, rule.fails, rule.message, left)
+                outcome = await self._injected(attempt, rule.fails, rule.message, left)
                 return replace(outcome, data=typed(rule.data))
             value = typed(rule.returns)
             try:
@@ -143,10 +144,9 @@ class ScriptedWorld(LiveWorld):
                     value, dict | list
                 ):  # Those may give only the fields that matter.
                     script.gaps.append(f"the stub of {call.tool} is wrong: {failure.message}")
-            return Outcome(self.admit(value))
+            return Outcome(self.vault.admit(value))
         elif script.real is True or (script.real and call.tool in script.real):
-            with self._loop.working():
-                return await super().invoke(attempt, key, left)
+            return await super().attempt(attempt, key, left)
         else:
             script.gaps.append(
                 f"{show_call(call.tool, call.args, 60)} has no stub, and is not `real`"
@@ -173,5 +173,5 @@ class ScriptedWorld(LiveWorld):
         elif not isinstance(given, str):
             reply["text"] = json.dumps(plain(to_value(given)))
         return Outcome(
-            self.admit(reply), tokens=[attempt.prompt.input_tokens, estimate_tokens(reply)]
+            self.vault.admit(reply), tokens=[attempt.prompt.input_tokens, estimate_tokens(reply)]
         )

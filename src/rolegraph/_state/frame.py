@@ -1,55 +1,64 @@
-"""All that a run knows between two nodes. This is what a checkpoint holds.
+"""All that a run knows between two nodes.
 
-A frame is stored, so its fields are part of the journal's format: add a field with a default,
-and never rename or remove one without a migration.
+A frame is stored, so its fields are part of the journal's format: add a field with a default, and
+for any other change add a step to `upgrades`.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 from pydantic import TypeAdapter
 
 from rolegraph._base.codec import decode, digest, encode
+from rolegraph._state.provenance import Origin
+from rolegraph._state.upgrades import FORMAT, upgrade
+from rolegraph._state.waits import UnknownOutcome, Wait
 from rolegraph.errors import JournalError
 from rolegraph.run import Failure, Request, Run, Status, Usage
 
-FORMAT = 1
+CallStatus: TypeAlias = Literal[
+    "open",  # It has had no effect: it is yet to be tried, or it failed for certain.
+    "in_doubt",  # It may have happened.
+    "done",
+    "undone",
+]
+Freshness: TypeAlias = Literal[
+    "fresh",
+    "touched",  # A write came after this read.
+    "doubted",  # An observer or a recheck has found it wanting.
+]
+Leave: TypeAlias = Literal[
+    "unasked",
+    "given",
+    "withheld",  # It was rejected, or approved on facts that have changed.
+]
+Stage: TypeAlias = Literal[
+    "arriving",  # The visit of the node `at` is yet to begin.
+    "failing",  # The same, with failures for that node to catch.
+    "paused",  # Its visit has begun, and goes on once people have answered.
+]
 
 
-@dataclass
-class Origin:
-    """The nearest reads that a value rests on, by their calls' ids.
-
-    A step that is itself a read has the shape `one`, or `each` with an id for every item.
-    """
-
-    reads: list[str | None] = field(default_factory=list)
-    shape: Literal["one", "each"] | None = None
-    reread_in: int = -1  # The last lap in which a read behind it, however far, was made again.
-    parts: dict[str, Origin] = field(default_factory=dict)
-
-    def walk(self) -> Iterator[Origin]:
-        yield self
-        for part in self.parts.values():
-            yield from part.walk()
+@dataclass(frozen=True)
+class CallFailure:
+    kind: str
+    message: str
+    data: Any = None
 
 
-def origin_of(paths: Iterable[tuple[str, ...]], origins: Mapping[str, Origin]) -> Origin:
-    """Give the origin of whatever is computed from `paths`."""
-    reads: dict[str | None, None] = {}
-    reread_in = -1
-    for name, *fields in paths:
-        origin = origins.get(name)
-        while origin and fields and fields[0] in origin.parts:
-            origin = origin.parts[fields.pop(0)]
-        for part in origin.walk() if origin else ():
-            reads.update(dict.fromkeys(part.reads))
-            reread_in = max(reread_in, part.reread_in)
-    return Origin([read for read in reads if read], reread_in=reread_in)
+@dataclass(frozen=True)
+class Undo:
+    """The call that undoes a write or, as `error`, why there is none."""
+
+    order: list[int]
+    tool: str = ""
+    args: dict[str, Any] = field(default_factory=dict)
+    why: str = ""  # It needs approval.
+    error: str | None = None
 
 
 @dataclass
@@ -73,26 +82,31 @@ class CallState:
 
     attempts: int = 0
     tries: int = 0  # Attempts in this round.
-    done: bool = False
+    status: CallStatus = "open"
     value: Any = None
-    failure: list[Any] | None = None  # Its kind and message, and any data.
+    failure: CallFailure | None = None  # Of the latest attempt, until the call gets another.
     made_in: int | None = None  # The round in which this run last made it, or may have.
 
-    doubted: bool = False
-    touched: bool = False  # A write came after this read.
+    freshness: Freshness = "fresh"
     again: bool = False  # This read had a result in an earlier round, and is made afresh.
 
     key: str | None = None
-    unsure: bool = False  # It may have happened.
-    approved: bool = False
+    leave: Leave = "unasked"
     asked: int = 0  # Requests for approval that were answered.
     edited: str | None = None  # The signature after a person's edit.
-    undo: dict[str, Any] | None = None  # The order, and the tool and args or why there are none.
-    undone: bool = False
+    undo: Undo | None = None
     child: Frame | None = None  # Where the tool is a graph, which has not finished with it.
 
+    @property
+    def has_happened(self) -> bool:
+        return self.status in ("done", "undone")
+
+    @property
+    def in_doubt(self) -> bool:
+        return self.status == "in_doubt"
+
     def request_id(self, run: str) -> str:
-        return digest(run, self.id, self.asked, self.attempts if self.unsure else None)[:12]
+        return digest(run, self.id, self.asked, self.attempts if self.in_doubt else None)[:12]
 
 
 @dataclass
@@ -119,7 +133,7 @@ class Frame:
     input: dict[str, Any]
     seed: str  # What makes the ids of its calls its own.
     format: int = FORMAT
-    files: dict[str, str] = field(default_factory=dict)  # Its graph's, where an app holds it.
+    files: dict[str, str] = field(default_factory=dict)  # The digests of a top run's graph.
     state: dict[str, Any] | None = None  # None until the first visit.
     values: dict[str, Any] = field(default_factory=dict)  # Of nodes and written steps.
     origins: dict[str, Origin] = field(default_factory=dict)
@@ -149,13 +163,11 @@ class Frame:
     taken: dict[str, int] = field(default_factory=dict)  # How often each bounded edge was.
     taking: int | None = None  # The edge that was chosen, while its `undo` is under way.
     failures: list[Failure] = field(default_factory=list)
-    failing: bool = False  # The failures are on their way to a controller.
     usage: Usage = field(default_factory=Usage)
 
-    pending: list[Request] = field(default_factory=list)
+    stage: Stage = "arriving"
+    waits: list[Wait] = field(default_factory=list)  # What pauses it, or pauses its sub-agents.
     pauses: int = 0  # Those that have ended.
-    asking: str | None = None  # The input that the pending question fills.
-    mid_visit: bool = False
     status: Status | None = None  # None until the run ends.
     reason: str | None = None
     output: Any = None
@@ -188,15 +200,22 @@ class Frame:
             self.values.pop(name, None)
             self.origins.pop(name, None)
 
-    def requests(self) -> list[Request]:
-        """List what waits for a person: the pause's requests, then calls of unknown outcome."""
-        why = "it was started, and nobody knows whether it happened"
-        return self.pending + [
-            Request(c.request_id(frame.id), "unknown_outcome", c.tool, c.args, step=c.step, why=why)
+    def all_waits(self) -> list[Wait]:
+        """List what pauses the run, then its calls in doubt."""
+        return self.waits + [
+            UnknownOutcome(call.request_id(frame.id), call.tool, call.args, call.step)
             for frame in self.family()
-            for c in frame.calls.values()
-            if c.unsure and not c.child
+            for call in frame.calls.values()
+            if call.in_doubt and not call.child
         ]
+
+    def own_waits(self) -> list[Wait]:
+        """List what pauses this agent itself, and not one of its sub-agents."""
+        theirs = {wait.id for c in self.calls.values() if c.child for wait in c.child.waits}
+        return [wait for wait in self.waits if wait.id not in theirs]
+
+    def requests(self) -> list[Request]:
+        return [wait.request() for wait in self.all_waits()]
 
     def to_run(self) -> Run:
         return Run(
@@ -212,22 +231,22 @@ class Frame:
 
     def remains(self) -> Frame:
         """Give what is worth storing of a run that ended. With an unknown outcome it may go on."""
-        if self.requests():
+        if self.all_waits():
             return self
-        return replace(self, values={}, origins={}, plans={}, calls={}, rechecks={})
+        return replace(self, files={}, values={}, origins={}, plans={}, calls={}, rechecks={})
 
     def dumps(self) -> str:
         return encode(self)
 
     @staticmethod
-    def of(stored: str | dict[str, Any], restore: Callable[[Any], Any] | None = None) -> Frame:
+    def of(stored: str | dict[str, Any]) -> Frame:
         """Read a frame from its text, or from that text decoded."""
         try:
             data = decode(stored) if isinstance(stored, str) else stored
             if data["format"] > FORMAT:
                 raise JournalError("This run was stored by a newer Rolegraph. Upgrade to open it.")
-            return _adapter().validate_python(restore(data) if restore else data)
-        except (ValueError, TypeError, KeyError, ArithmeticError):
+            return _adapter().validate_python(upgrade(data))
+        except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError):
             raise JournalError("The stored state of this run is damaged.") from None
 
 

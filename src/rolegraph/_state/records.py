@@ -1,16 +1,278 @@
-"""One line of a run's story. docs/journal.md lists the kinds and their fields."""
+"""A type for each record of the journal. docs/journal.md lists them.
+
+Their fields are the journal's format. A field with a plain default is stored only where it differs
+from that, so one that is added with a default needs no migration.
+"""
 
 from __future__ import annotations
 
 import time
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable
+from dataclasses import MISSING, dataclass, field, fields
+from decimal import Decimal
+from functools import cache
+from typing import Any, ClassVar, Literal, NotRequired, TypedDict
+
+from rolegraph._state.frame import Frame
+from rolegraph.run import Failure, Request, Usage
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True)
+class VisitId:
+    """A visit. All that a sub-agent does lies inside one visit of the top graph's executor."""
+
+    number: int
+    scope: str = ""  # The visit of each sub-agent on the way down, as /id@number.
+    within: str = ""  # The same way, as the steps that people know.
+
+
+@dataclass  # Not frozen, which would cost a tenth of a call. The same goes for the records.
+class Outcome:
+    """What came of calling a tool, a model or a node's function."""
+
+    value: Any = None
+    kind: str | None = None  # Of the failure, if it is one.
+    message: str = ""
+    data: Any = None
+    made: bool = True  # False where the journal answered and no tool was called.
+    unsure: bool = False  # It failed, but its effect may have happened.
+    happened: bool = False  # It failed, but its effect did happen.
+    retry_after: float = 0.0
+    tokens: list[int] | None = None  # Those that a model was sent, and those that it wrote.
+    reads: list[str] | None = None  # The signatures of the reads that began during a reply.
+    hedged: bool = False  # The tool was called twice for it.
+
+
+@cache
+def _defaults(kind: type[Any]) -> dict[str, Any]:
+    return {f.name: f.default for f in fields(kind) if f.default is not MISSING}
+
+
+def non_defaults(thing: Any) -> dict[str, Any]:
+    """Give a dataclass's fields, except those that hold their plain default."""
+    usual = _defaults(thing.__class__).get
+    return {name: value for name, value in vars(thing).items() if usual(name, MISSING) != value}
+
+
+@dataclass(kw_only=True)
 class Record:
-    kind: str
-    visit: int
-    body: dict[str, Any]
+    KIND: ClassVar[str]
+    _NESTED: ClassVar[dict[str, Callable[[Any], Any]]] = {}  # Readers of the fields with a type.
+
+    visit: VisitId
     at: float = field(default_factory=time.time)
     ref: str | None = None  # A run holds at most one record for each ref: the first wins.
+
+    def body(self) -> dict[str, Any]:
+        """Give what is stored as JSON. The kind, the visit's number, `at` and `ref` are columns."""
+        body = non_defaults(self)
+        del body["visit"], body["at"]
+        body.pop("ref", None)
+        if outcome := body.pop("outcome", None):
+            body["value"] = outcome.value
+            body.update(non_defaults(outcome))
+        if self.visit.scope:
+            body.update(scope=self.visit.scope, within=self.visit.within)
+        return body
+
+
+@dataclass(kw_only=True)
+class GraphRecord(Record):
+    """The graph with which a run goes on from here."""
+
+    KIND = "graph"
+
+    name: str
+    graph: str | None  # Its file, unless it was a dict.
+    files: dict[str, str]  # What each of its files says, as a digest.
+    tools: list[str]  # The files of tools that the caller named.
+    models: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(kw_only=True)
+class StartRecord(GraphRecord):
+    KIND = "start"
+
+    input: dict[str, Any]
+    first: str
+    embedded: bool
+    temporal: str | None = None  # The address of its server.
+
+
+@dataclass(kw_only=True)
+class StepRecord(Record):
+    """What the records of a step's call have in common."""
+
+    call: str
+    step: str
+    tool: str
+    args: dict[str, Any]
+    plan: str
+    slot: str
+    item: int | None = None
+    purpose: str | None = None  # "recheck" or "undo", where it is not the step's own call.
+
+
+@dataclass(kw_only=True)
+class KeptRecord(StepRecord):
+    KIND = "kept"
+
+    def body(self) -> dict[str, Any]:
+        return super().body() | {"item": self.item}
+
+
+@dataclass(kw_only=True)
+class AttemptRecord(StepRecord):
+    attempt: int
+    effect: Literal["read", "write"] | None
+    key: str | None = None
+    model: str | None = None
+    prompt: list[dict[str, Any]] | None = None
+    early: bool = False
+
+    @property
+    def id(self) -> tuple[str, int]:
+        """What names the attempt, in every process and in a replay."""
+        return self.call, self.attempt
+
+
+@dataclass(kw_only=True)
+class IntentRecord(AttemptRecord):
+    KIND = "intent"
+
+
+@dataclass(kw_only=True)
+class CallRecord(AttemptRecord):
+    KIND = "call"
+
+    outcome: Outcome
+    started: float  # In seconds of the run's running time.
+    seconds: float
+    cost: Decimal | None = None
+    looked_up: int | None = None  # After how many pauses a claim settled it, with nobody asked.
+
+
+@dataclass(kw_only=True)
+class EarlyRecord(Record):
+    KIND = "early"
+
+    tool: str
+    args: dict[str, Any]
+
+
+@dataclass(kw_only=True)
+class SkippedRecord(Record):
+    KIND = "skipped"
+
+    steps: list[str]
+
+
+@dataclass(kw_only=True)
+class NodeRecord(Record):
+    KIND = "node"
+    _NESTED = {"failures": lambda failures: [Failure(**failure) for failure in failures]}
+
+    node: str
+    role: str
+    value: Any
+    failures: list[Failure]
+    seconds: float
+
+
+@dataclass(kw_only=True)
+class FunctionRecord(Record):
+    KIND = "function"
+
+    node: str
+    outcome: Outcome
+
+
+class Considered(TypedDict):
+    """An edge that was looked at, and what spoke for it or against it."""
+
+    edge: int
+    kind: str
+    to: str | None
+    repeats: NotRequired[bool]
+    taken: NotRequired[int]
+    max: NotRequired[int]
+    spent: NotRequired[bool]
+    when: NotRequired[str]
+    read: NotRequired[dict[str, Any]]
+    holds: NotRequired[bool]
+
+
+@dataclass(kw_only=True)
+class DecisionRecord(Record):
+    KIND = "decision"
+
+    node: str
+    kind: str
+    to: str | None
+    reason: str | None
+    when: str | None
+    edge: int | None  # None: no edge applied, so the run escalates.
+    failures: list[str]  # The kinds that were to be caught.
+    considered: list[Considered]
+
+    @property
+    def words(self) -> str:
+        return " ".join(filter(None, (self.kind, self.reason, self.to)))
+
+
+@dataclass(kw_only=True)
+class PauseRecord(Record):
+    KIND = "pause"
+    _NESTED = {
+        "requests": lambda requests: [Request(**request) for request in requests],
+        "usage": lambda usage: Usage(**usage),
+    }
+
+    node: str
+    requests: list[Request]
+    usage: Usage
+
+
+@dataclass(kw_only=True)
+class AnswerRecord(Record):
+    KIND = "answer"
+
+    id: str
+    kind: Literal["approval", "question", "unknown_outcome"]
+    answer: Any
+    by: str | None
+    pause: int  # How many of the run's pauses had ended before it.
+
+
+@dataclass(kw_only=True)
+class SecretRecord(Record):
+    KIND = "secret"
+
+    tool: str
+    step: str
+
+
+@dataclass(kw_only=True)
+class EndRecord(Record):
+    KIND = "end"
+    _NESTED = {"frame": Frame.of}
+
+    frame: Frame
+
+
+def _kinds(base: type[Record]) -> dict[str, type[Record]]:
+    found = {base.KIND: base} if "KIND" in vars(base) else {}
+    return found | {k: v for below in base.__subclasses__() for k, v in _kinds(below).items()}
+
+
+_KINDS = _kinds(Record)
+
+
+def read_record(kind: str, visit: int, at: float, ref: str | None, body: dict[str, Any]) -> Record:
+    """Make a record out of a stored body. A wrong one raises `LookupError` or `TypeError`."""
+    cls = _KINDS[kind]
+    where = VisitId(visit, body.pop("scope", ""), body.pop("within", ""))
+    if cls in (CallRecord, FunctionRecord):
+        body["outcome"] = Outcome(**{k: body.pop(k) for k in _defaults(Outcome) if k in body})
+    body |= {name: read(body[name]) for name, read in cls._NESTED.items()}
+    return cls(visit=where, at=at, ref=ref, **body)

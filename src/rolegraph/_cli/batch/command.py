@@ -3,35 +3,33 @@
 from __future__ import annotations
 
 import contextlib
-import secrets
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import NoReturn
 
 import typer
 
+from rolegraph._base.concurrency import block_on
 from rolegraph._base.secrets import markers
 from rolegraph._cli.batch.jsonl import read_lines
-from rolegraph._cli.batch.runner import Batch, Naming, Start, Started
+from rolegraph._cli.batch.runner import Batch, Naming, Started
 from rolegraph._cli.batch.summary import Summary
 from rolegraph._cli.follow import quiet
-from rolegraph._cli.options import read_input, resume_command_in
+from rolegraph._cli.options import read_input, resume_command
 from rolegraph._cli.signals import Stopped, until_signal
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.source import Source
+from rolegraph._hosts.host import Options
+from rolegraph._hosts.lifecycle import Lifecycle, new_run_id
+from rolegraph._hosts.readiness import require_tools
+from rolegraph._hosts.selection import lifecycle_of
 from rolegraph._journal import Journal
 from rolegraph._views.terminal.output import BAD_USAGE, complain
 from rolegraph.errors import GraphError, InputError, RolegraphError, RunError
 
-if TYPE_CHECKING:
-    from rolegraph._hosts.local import Runner
-
 CONCURRENCY = 8
-
-# Raises whatever would hit every line. Else it gives the way to start one.
-Prepare = Callable[[Graph, Journal], Coroutine[Any, Any, Start]]
 
 
 @dataclass(frozen=True)
@@ -43,26 +41,17 @@ class Each:
     id: str | None
     concurrency: int | None
     journal: str
+    temporal: str | None
     plain: bool
     as_json: bool
 
 
-async def in_this_process(graph: Graph, journal: Journal) -> Start:
-    from rolegraph._hosts.local import Runner
-    from rolegraph._hosts.readiness import require_tools
-
-    require_tools(graph)
-    runner = Runner(graph, journal, None)
-    await runner.set_up_models()
-    return partial(start_line, runner)
-
-
-def run_each(load: Callable[[], Graph], each: Each, prepare: Prepare = in_this_process) -> NoReturn:
+def run_each(load: Callable[[], Graph], each: Each) -> NoReturn:
     journal = Journal(each.journal)
-    summary = Summary(partial(resume_command_in, journal, each.journal), as_json=each.as_json)
+    summary = Summary(partial(_resume_command, journal, each.journal), as_json=each.as_json)
     try:
         with quiet(each.as_json):
-            _run(load(), journal, each, prepare, summary)
+            _run(load(), journal, each, summary)
     except RolegraphError as error:
         if each.as_json:  # On one line, like the rest.
             problems = error.problems if isinstance(error, GraphError | InputError) else []
@@ -72,15 +61,16 @@ def run_each(load: Callable[[], Graph], each: Each, prepare: Prepare = in_this_p
     raise typer.Exit(summary.exit_code)
 
 
-def _run(graph: Graph, journal: Journal, each: Each, prepare: Prepare, summary: Summary) -> None:
+def _run(graph: Graph, journal: Journal, each: Each, summary: Summary) -> None:
     for warning in graph.problems:
         complain(str(warning))
     sets = read_input(None, each.sets).data
     bar = contextlib.nullcontext() if each.plain else summary.showing_progress(lambda: _count(each))
     with until_signal("run the same command again.") as loop:  # Its text may hold secrets.
         loop.say_last = summary.abandon
-        start = loop.run(prepare(graph, journal))
-        naming = Naming(graph, each.id, sets, journal.db.now(_salt, journal))
+        start = partial(_start_line, loop.run(_prepare(graph, journal, each.temporal)))
+        # Without the journal's own random text, no guess at a secret can be tested.
+        naming = Naming(graph, each.id, sets, loop.run(journal.constant("salt", 16)))
         batch = Batch(naming, start, summary.add)
         try:
             with bar:
@@ -97,43 +87,35 @@ def _count(each: Each) -> int | None:
     return sum(1 for _ in read_lines(each.file)) if can_be_read_twice else None
 
 
-def _salt(journal: Journal) -> str:
-    """Give the journal's own random text, without which no guess at a secret can be tested."""
-    journal.db.query(
-        "INSERT INTO rolegraph_claims (key, run, call, fingerprint, state) "
-        "VALUES ('salt:batches', '', '', ?, 'salt') ON CONFLICT DO NOTHING",
-        secrets.token_hex(16),
-    )
-    sql = "SELECT fingerprint FROM rolegraph_claims WHERE key = 'salt:batches'"
-    return str(journal.db.query(sql)[0][0])
+def _resume_command(journal: Journal, where: str, run: str) -> str:
+    """A run stays where it began, on Temporal or off it, whatever this command was told."""
+    return resume_command(run, where, block_on(journal.start_of(run)).temporal)
 
 
-async def start_line(runner: Runner, given: Source, run: str) -> Started:
-    from rolegraph._hosts.local import Options
+async def _prepare(graph: Graph, journal: Journal, temporal: str | None) -> Lifecycle:
+    """Raise whatever would hit every line."""
+    require_tools(graph)
+    lifecycle = lifecycle_of(graph, journal, temporal)
+    await lifecycle.host.prepare(Options())
+    async with lifecycle.host.hold(new_run_id(), may_start=True):
+        return lifecycle
 
-    journal = runner.journal
-    found = await journal.db.do(_look_up, journal, runner.graph.name, run)
-    if isinstance(found, Started):
-        return found
+
+async def _start_line(lifecycle: Lifecycle, given: Source, run: str) -> Started:
+    journal, agent = lifecycle.journal, lifecycle.graph.name
     try:
-        if found is None:
-            return Started(await runner.start(given, run))
+        if not await journal.look_up(run):
+            if await journal.was_pruned(run):
+                return Started(None, skipped=True)
+            return Started((await lifecycle.start(given, run)).to_run())
+        stored = await journal.load(run)
+        if stored.row.agent != agent:
+            raise RunError(f"Run {run} belongs to the agent '{stored.row.agent}', not '{agent}'.")
+        if stored.row.status not in ("running", "interrupted"):
+            return Started(stored.frame.to_run(), skipped=True)
         # Not by `start`, which would take a renewed credential for another input.
-        again = {name: given.data[name] for name in found if name in given.data}
-        return Started(await runner.resume(run, {}, Options(secrets=again)))
+        hidden = [name for name, value in stored.start.input.items() if markers(value)]
+        again = {name: given.data[name] for name in hidden if name in given.data}
+        return Started((await lifecycle.resume(run, {}, Options(secrets=again))).to_run())
     finally:
-        runner.vaults.pop(run, None)  # A batch answers nothing, so it needs them no more.
-
-
-def _look_up(journal: Journal, agent: str, run: str) -> Started | list[str] | None:
-    """Give a run that needs nothing, the secret inputs of one to go on with, or None if new."""
-    from rolegraph._hosts.stored import load_frame
-
-    info = next(iter(journal.runs(run)), None)
-    if info is None:
-        return Started(None, skipped=True) if journal.was_pruned(run) else None
-    if info.agent != agent:
-        raise RunError(f"Run {run} belongs to the agent '{info.agent}', not '{agent}'.")
-    if info.status in ("running", "interrupted"):
-        return [name for name, value in journal.start_of(run)["input"].items() if markers(value)]
-    return Started(load_frame(journal, run).to_run(), skipped=True)
+        lifecycle.vaults.pop(run, None)  # A batch answers nothing, so it needs them no more.

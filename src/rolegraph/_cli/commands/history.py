@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-import datetime as dt
 import re
+import shlex
 import sys
 import time
 from enum import StrEnum
@@ -20,16 +20,21 @@ from rolegraph._cli.options import (
     RunId,
     ToolFiles,
     graph_of_run,
-    resume_command_in,
+    resume_command,
 )
 from rolegraph._cli.output_files import save
 from rolegraph._views.terminal.output import FAILED, plural, print_json, print_table, say
 from rolegraph.errors import RunError
 
 if TYPE_CHECKING:
-    from rolegraph._hosts.replay import Replay
-    from rolegraph._journal import Journal, RunInfo
+    from collections.abc import AsyncIterator
 
+    from rolegraph._hosts.replay import Replay
+    from rolegraph._journal import Journal
+    from rolegraph._state.history import RunHistory, RunRow
+    from rolegraph._state.records import Record
+
+_SCREENFUL = 100
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 
 
@@ -51,53 +56,62 @@ def runs(
         str | None,
         typer.Option(metavar="AGE", help="Delete runs that ended this long ago, such as 30d."),
     ] = None,
+    limit: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, help="List only the latest N. In a terminal: 100."),
+    ] = None,
+    before: Annotated[
+        str | None, typer.Option(metavar="RUN", help="List only runs that began before this one.")
+    ] = None,
     journal: JournalAt = DEFAULT_JOURNAL,
     as_json: Json = False,
 ) -> None:
     """List the runs in the journal, and what each waits for."""
-    from rolegraph._hosts import history
-    from rolegraph._journal import Journal
+    from rolegraph._base.concurrency import block_on
+    from rolegraph._journal import Journal, Listing
     from rolegraph._views.terminal.run_log import request_line, when
 
     opened = Journal(journal, create=False)
-    infos = [info for info in opened.db.now(opened.runs) if not status or info.status in status]
+    listing = Listing(None, status or (), pending and prune is None, newest_first=True)
     if prune is not None:
-        _prune(opened, infos, prune, as_json)
+        deleted = block_on(_prune(opened, opened.rows(listing, before, limit), prune))
+        print_json({"pruned": deleted}) if as_json else say(
+            f"Deleted {plural(len(deleted), 'run')}."
+        )
         return
-    listed = [(info, opened.db.now(history.requests_of, opened, info)) for info in infos]
-    listed = [
-        (info, requests)
-        for info, requests in listed
-        if requests or not pending or info.status == "interrupted"
-    ]
+    if limit is None and not as_json and sys.stdout.isatty():
+        limit = _SCREENFUL
+    found = block_on(_oldest_first(opened.rows(listing, before, limit and limit + 1)))
+    listed = found[-limit:] if limit else found
     if as_json:
-        print_json([vars(info) | _times(info) | {"pending": requests} for info, requests in listed])
+        print_json([_fields(row) for row in listed])
         return
     rows = [["run", "agent", "started", "status", "reason or request"]]
-    for info, requests in listed:
-        first, *rest = [*filter(None, [info.reason]), *map(request_line, requests)] or [""]
-        rows.append([info.id, info.agent, when(info.started), info.status, first])
+    for row in listed:
+        first, *rest = [*filter(None, [row.reason]), *map(request_line, row.pending)] or [""]
+        rows.append([row.id, row.agent, when(row.started), row.status, first])
         rows += [["", "", "", "", more] for more in rest]
     print_table(rows) if listed else say("No runs.")
+    if len(listed) < len(found):
+        say(f"For earlier runs, add --before {shlex.quote(listed[0].id)}")
 
 
-def _moment(seconds: float) -> dt.datetime:
-    return dt.datetime.fromtimestamp(seconds, dt.UTC)
+async def _oldest_first(rows: AsyncIterator[RunRow]) -> list[RunRow]:
+    return [row async for row in rows][::-1]
 
 
-def _times(info: RunInfo) -> dict[str, Any]:
-    return {"started": _moment(info.started), "updated": _moment(info.updated)}
+def _fields(row: RunRow) -> dict[str, Any]:
+    from rolegraph._state.history import moment
+
+    return vars(row) | {"started": moment(row.started), "updated": moment(row.updated)}
 
 
-def _prune(journal: Journal, infos: list[RunInfo], age: str, as_json: bool) -> None:
-    from rolegraph._hosts import stored
-
+async def _prune(journal: Journal, rows: AsyncIterator[RunRow], age: str) -> list[str]:
     if not (found := re.fullmatch(r"(\d{1,9})([smhdw])", age)):
         raise RunError(f"--prune takes an age such as 12h, 30d or 8w, not '{age}'.")
     before = time.time() - int(found[1]) * _UNITS[found[2]]
-    old = [info.id for info in infos if info.updated < before]
-    deleted = [run for run in old if journal.db.now(stored.prune, journal, run)]
-    print_json({"pruned": deleted}) if as_json else say(f"Deleted {plural(len(deleted), 'run')}.")
+    old = [row.id for row in await _oldest_first(rows) if row.updated < before]
+    return [run for run in old if await journal.prune(run)]
 
 
 def show(
@@ -112,67 +126,70 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Print a run's audit trail: each call, attempt, verdict, approval and decision."""
-    from rolegraph._base import codec
-    from rolegraph._hosts import history
+    from rolegraph._base.concurrency import block_on
     from rolegraph._journal import Journal
-    from rolegraph._views.terminal.run_log import tell_ending, tell_story, when
 
     if html is not None and scenario:
         raise RunError("Give --html or --scenario, not both.")
     if html == "-" and as_json:
         raise RunError("--html - and --json both need standard output. Name a file.")
-    opened = Journal(journal, create=False)
-    resume = resume_command_in(opened, journal, run)
+    with contextlib.closing(Journal(journal, create=False)) as opened:
+        history = block_on(opened.history(run))
+    resume, result = resume_command(run, journal, history.start.temporal), history.outcome
     if html is not None:
-        _write_page(opened, run, html, resume)
+        _write_page(history, html, resume)
         if html != "-":
             print_json({"html": html}) if as_json else say(f"Wrote {html}.")
-        return
-    info, records = opened.db.now(opened.find, run), opened.db.now(opened.read, run)
-    result = opened.db.now(history.outcome_of, opened, info)
-    if scenario:
+    elif scenario:
         from rolegraph._scenarios.recording import as_scenario
 
         if result is None or result.status == "cancelled":
-            raise RunError(f"Run {run} is {info.status}, so it has no ending to expect.")
-        print(as_scenario(result, records), end="")
-        return
-    if as_json:
-        trail = [
-            {"record": r.kind, "visit": r.visit, "at": _moment(r.at)}
-            | (history.ending(r) if r.kind == "end" else r.body)
-            for r in records
-        ]
-        requests = opened.db.now(history.requests_of, opened, info)
-        summary = (vars(result) if result else {}) | {"pending": requests}
-        print_json(summary | vars(info) | _times(info) | {"records": trail})
-        return
-    start = opened.db.now(opened.start_of, run)
-    say(f"run {run} of {info.agent}, started {when(info.started)}", "bold")
-    say(f"    graph: {start['graph'] or 'a dict'}\n    input: {codec.show(start['input'])}")
-    tell_story(records, in_full=True)
+            raise RunError(f"Run {run} is {history.row.status}, so it has no ending to expect.")
+        print(as_scenario(result, history), end="")
+    elif as_json:
+        summary = (vars(result) if result else {}) | _fields(history.row)
+        print_json(summary | {"records": [_as_json(record) for record in history.records]})
+    else:
+        _tell(history, resume)
+
+
+def _as_json(record: Record) -> dict[str, Any]:
+    from rolegraph._state.history import moment
+    from rolegraph._state.records import EndRecord
+
+    head = {"record": record.KIND, "visit": record.visit.number, "at": moment(record.at)}
+    if isinstance(record, EndRecord):
+        return head | {"status": record.frame.status, "reason": record.frame.reason}
+    return head | record.body()
+
+
+def _tell(history: RunHistory, resume: str) -> None:
+    from rolegraph._base import codec
+    from rolegraph._views.terminal.run_log import tell_ending, tell_log, when
+
+    row, start, result = history.row, history.start, history.outcome
+    say(f"run {row.id} of {row.agent}, started {when(row.started)}", "bold")
+    say(f"    graph: {start.graph or 'a dict'}\n    input: {codec.show(start.input)}")
+    tell_log(history, in_full=True)
     if result:
         tell_ending(result, resume)
-    elif info.status == "running":
+    elif row.status == "running":
         say("\nrunning", "bold")
     else:
-        say(f"\n{info.status}. To go on: {resume}", "bold")
+        say(f"\n{row.status}. To go on: {resume}", "bold")
     if not result or result.status == "cancelled":
         say(
             "A read or a model's call is recorded when it ends, so any unfinished one is not shown."
         )
 
 
-def _write_page(journal: Journal, run: str, file: str, resume: str) -> None:
-    from rolegraph._views.report.account import read_account
+def _write_page(history: RunHistory, file: str, resume: str) -> None:
     from rolegraph._views.report.page import page_of
     from rolegraph._views.report.run_diagram import find_graph
 
-    account = read_account(journal, run)
     with contextlib.redirect_stdout(sys.stderr):
-        known = find_graph(account)
-    page = page_of(account, known, resume)
-    journal.db.close()
+        known = find_graph(history)
+    page = page_of(history, known, resume)
     if file == "-":  # The page says that it is UTF-8, whatever the terminal's encoding.
         sys.stdout.buffer.write(page.encode())
     else:
@@ -213,23 +230,24 @@ async def _replay(
 ) -> tuple[list[Replay], list[str]]:
     """Give the replays, and the runs that were passed over as those of other agents."""
     from rolegraph._hosts.replay import Replayer
+    from rolegraph._journal import Listing
 
     replayers: dict[str, tuple[str, Replayer]] = {}
     replays, others = [], []
-    for info in [journal.db.now(journal.find, run)] if run else journal.db.now(journal.runs):
-        known = journal.db.now(journal.graph_of, info.id)
-        if not (run or file or known["graph"]):
-            others.append(info.id)
+    for id in [run] if run else [row.id async for row in journal.rows(Listing())]:
+        stored = await journal.load(id)
+        if not (run or file or stored.graph.graph):
+            others.append(id)
             continue
-        key = repr((file or known["graph"], known["tools"]))
+        key = repr((file or stored.graph.graph, stored.graph.tools))
         if key not in replayers:
-            graph = graph_of_run(journal, info.id, file, tools)
-            replayers[key] = graph.spec.name, Replayer(graph, journal)
+            graph = graph_of_run(stored, file, tools)
+            replayers[key] = graph.spec.name, Replayer(graph)
         name, replayer = replayers[key]
-        if run or not file or name in ("", info.agent):
-            replays.append(await replayer.replay(info.id))
+        if run or not file or name in ("", stored.row.agent):
+            replays.append(await replayer.replay(await journal.history(id)))
         else:
-            others.append(info.id)
+            others.append(id)
     return replays, others
 
 

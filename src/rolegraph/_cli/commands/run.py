@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from rolegraph._cli.commands.worker import OnTemporal, batch_on, refuse_models
+from rolegraph._cli.commands.worker import OnTemporal, refuse_models
 from rolegraph._cli.options import (
     DEFAULT_JOURNAL,
     GraphFile,
@@ -65,13 +65,12 @@ def run(
     refuse_models(temporal, models)
     load = partial(checked_graph, graph, tools or (), models_named(models))
     if each is not None:
-        from rolegraph._cli.batch.command import Each, in_this_process, run_each
+        from rolegraph._cli.batch.command import Each, run_each
 
         if input is not None:
             raise RunError("--each and --input both give the input. With --each, use --set.")
-        prepare = in_this_process if temporal is None else partial(batch_on, temporal)
-        batch = Each(each, sets, run_id, concurrency, journal, plain, as_json)
-        run_each(load, batch, prepare)
+        batch = Each(each, sets, run_id, concurrency, journal, temporal, plain, as_json)
+        run_each(load, batch)
     if concurrency is not None:
         raise RunError("--concurrency is for the runs of --each. Give it a file of inputs.")
     with quiet(as_json):
@@ -79,13 +78,14 @@ def run(
     given = read_input(input, sets)
     for warning in loaded.problems:
         complain(str(warning))
-    from rolegraph._hosts.local import Options, new_run_id
-    from rolegraph.agent import runner_of
+    from rolegraph._hosts.host import Options
+    from rolegraph._hosts.lifecycle import new_run_id
+    from rolegraph._hosts.selection import lifecycle_of
 
-    runner = runner_of(loaded, Journal(journal), None, temporal)
+    lifecycle = lifecycle_of(loaded, Journal(journal), temporal)
     id = new_run_id() if run_id is None else run_id
-    begin = partial(runner.start, given, id)
-    follow(runner, id, begin, Options(), journal, as_json=as_json, plain=plain)
+    begin = partial(lifecycle.start, given, id)
+    follow(lifecycle, id, begin, Options(), journal, as_json=as_json, plain=plain)
 
 
 def resume(
@@ -117,10 +117,11 @@ def resume(
     as_json: Json = False,
 ) -> None:
     """Answer what a run waits for, or go on after a crash."""
+    from rolegraph._base.concurrency import block_on
     from rolegraph._cli.follow import follow, quiet
-    from rolegraph._hosts.local import Options
+    from rolegraph._hosts.host import Options
+    from rolegraph._hosts.selection import lifecycle_of
     from rolegraph._journal import Journal
-    from rolegraph.agent import runner_of
 
     refuse_models(temporal, models)
     answers = _answers(approve or [], reject or [], edit, answer, settle)
@@ -129,10 +130,11 @@ def resume(
         raise RunError("--input must be a mapping of the secret inputs to their values.")
     opened = Journal(journal, create=False)
     with quiet(as_json):
-        runner = runner_of(graph_of_run(opened, run, graph, tools, models), opened, None, temporal)
+        loaded = graph_of_run(block_on(opened.load(run)), graph, tools, models)
+        lifecycle = lifecycle_of(loaded, opened, temporal)
     options = Options(by=by, secrets=secrets, allow_changed=allow_changed)
-    begin = partial(runner.resume, run, answers)
-    follow(runner, run, begin, options, journal, as_json=as_json, plain=plain)
+    begin = partial(lifecycle.resume, run, answers)
+    follow(lifecycle, run, begin, options, journal, as_json=as_json, plain=plain)
 
 
 def cancel(
@@ -144,8 +146,8 @@ def cancel(
     """End a run for good. Its writes in flight finish first."""
     from rolegraph._cli.follow import finish
     from rolegraph._cli.signals import until_signal
+    from rolegraph._hosts.selection import cancel_run
     from rolegraph._journal import Journal
-    from rolegraph.agent import cancel_run
 
     opened = Journal(journal, create=False)
     going_on = resume_command(run, journal, temporal)

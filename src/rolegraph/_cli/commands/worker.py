@@ -5,8 +5,7 @@ from __future__ import annotations
 import contextlib
 import logging
 import sys
-from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -20,11 +19,6 @@ from rolegraph._cli.options import (
 )
 from rolegraph._views.terminal.output import complain, print_json, say
 from rolegraph.errors import RunError
-
-if TYPE_CHECKING:
-    from rolegraph._cli.batch.runner import Start
-    from rolegraph._graph.graph import Graph
-    from rolegraph._journal import Journal
 
 OnTemporal = Annotated[
     str | None,
@@ -46,7 +40,7 @@ def worker(
     from rolegraph._checks import checked_graph
     from rolegraph._cli.follow import quiet
     from rolegraph._cli.signals import Stopped, until_signal
-    from rolegraph._hosts.temporal.client import TemporalRunner
+    from rolegraph._hosts.temporal.client import TemporalHost
     from rolegraph._hosts.temporal.worker import serve
     from rolegraph._journal import Journal
 
@@ -55,20 +49,20 @@ def worker(
     for warning in (problem for graph in loaded for problem in graph.problems):
         complain(str(warning))
     opened, out = Journal(journal), sys.stdout
-    runners = [TemporalRunner(graph, opened, None, temporal) for graph in loaded]
+    hosts = [TemporalHost(graph, opened, opened.store(), temporal) for graph in loaded]
 
     def ready(queues: list[str]) -> None:
         names = ", ".join(graph.name for graph in loaded)
         with contextlib.redirect_stdout(out):
             if as_json:
-                print_json({"temporal": temporal, "journal": opened.db.name, "queues": queues})
+                print_json({"temporal": temporal, "journal": opened.name, "queues": queues})
             else:
-                say(f"Serving {names} on {temporal}, with the journal {opened.db.name}.")
+                say(f"Serving {names} on {temporal}, with the journal {opened.name}.")
         out.flush()
 
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     with quiet(as_json), until_signal("") as loop, contextlib.suppress(Stopped):
-        loop.run(serve(runners, ready))
+        loop.run(serve(hosts, ready))
 
 
 def refuse_models(temporal: str | None, models: list[str] | None) -> None:
@@ -76,12 +70,3 @@ def refuse_models(temporal: str | None, models: list[str] | None) -> None:
         raise RunError(
             "On Temporal the workers call the models. Give --model to `rolegraph worker`."
         )
-
-
-async def batch_on(temporal: str, graph: Graph, journal: Journal) -> Start:
-    from rolegraph._cli.batch.command import start_line
-    from rolegraph._hosts.temporal.client import TemporalRunner
-
-    runner = TemporalRunner(graph, journal, None, temporal)
-    await runner.require_worker("No run was started.")
-    return partial(start_line, runner)

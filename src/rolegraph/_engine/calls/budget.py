@@ -10,15 +10,14 @@ import asyncio
 import math
 from dataclasses import replace
 from decimal import Decimal
-from typing import Any
 
 from rolegraph._engine.context import Context
-from rolegraph._engine.world import Attempt, Outcome
+from rolegraph._engine.world import Attempt
 from rolegraph._graph.spec.models import Price
 from rolegraph._state.frame import Frame
-from rolegraph._state.records import Record
+from rolegraph._state.history import count_reply
+from rolegraph._state.records import AttemptRecord, CallRecord, Outcome, StepRecord
 from rolegraph.errors import ToolFailure
-from rolegraph.run import count_reply
 
 DEFAULT_MAX_TOKENS = 4096  # Under a budget of tokens or cost, where the model sets no limit.
 
@@ -33,32 +32,40 @@ def _counted(top: Frame) -> dict[str, int]:
     return counts
 
 
-def _in_finished(body: dict[str, Any], frame: Frame) -> bool:
+def _in_finished(record: AttemptRecord, frame: Frame) -> bool:
     """Whether a record is of a sub-agent that ended before a pause, and so was counted then."""
-    return any(f"/{id}@" in body.get("scope", "") for id in frame.finished)
+    return any(f"/{id}@" in record.visit.scope for id in frame.finished)
 
 
 class Meter:
-    def __init__(self, context: Context, earlier: list[Record]):
+    def __init__(self, context: Context, earlier: list[StepRecord]):
         self._context, self._usage = context, context.frame.usage
         self._budget = context.graph.spec.budget
         self._most_calls = self._budget.tool_calls
         self._onward = context.caller.call if context.caller else context.world.call
         # What this visit made before a crash has first claim on the budget, whatever the timing.
-        made = (r.body for r in earlier if r.kind != "kept" and r.body.get("made", True))
+        self._paid_tools: set[tuple[str, int]] = set()
+        self._paid_models: dict[tuple[str, int], CallRecord] = {}
         counted = _counted(context.frame) if earlier else {}
-        paid = {
-            (b["call"], b["attempt"]): b
-            for b in made
-            if b["attempt"] > counted.get(b["call"], 0) and not _in_finished(b, context.frame)
-        }
-        self._paid_tools = {
-            key for key, body in paid.items() if "model" not in body and not body.get("early")
-        }
-        self._paid_tools |= {(id, -n) for (id, n), body in paid.items() if body.get("hedged")}
-        self._paid_models = {key: body for key, body in paid.items() if "model" in body}
+        for record in earlier:
+            if (
+                isinstance(record, AttemptRecord)
+                and record.attempt > counted.get(record.call, 0)
+                and not _in_finished(record, context.frame)
+            ):
+                self._note_paid(record)
         self._reserved: dict[tuple[str, int], tuple[int, Decimal]] = {}
         self._released = asyncio.Event()
+
+    def _note_paid(self, record: AttemptRecord) -> None:
+        if not isinstance(record, CallRecord):
+            self._paid_tools.add(record.id)
+        elif record.outcome.made and record.model:
+            self._paid_models[record.id] = record
+        elif record.outcome.made and not record.early:
+            self._paid_tools.add(record.id)
+            if record.outcome.hedged:
+                self._paid_tools.add((record.call, -record.attempt))
 
     async def call(self, attempt: Attempt) -> Outcome:
         """Make an attempt and count it, or raise a `budget` failure."""
@@ -110,11 +117,11 @@ class Meter:
             self._budget.model_calls,
         )
         price, cap = prompt.price or _FREE, prompt.max_tokens
-        if (body := self._paid_models.pop(key, None)) is None:
+        if (paid := self._paid_models.pop(key, None)) is None:
             cap = await self._admit(prompt.input_tokens, prompt.max_tokens, price)
             if limit is not None and self._usage.model_calls + len(self._paid_models) >= limit:
                 raise self._spent(f"the budget of {limit} model calls is spent")
-        most = body.get("tokens", (0, 0)) if body else (prompt.input_tokens, cap or 0)
+        most = (paid.outcome.tokens or (0, 0)) if paid else (prompt.input_tokens, cap or 0)
         self._reserved[key] = sum(most), price.of(*most)
         self._usage.model_calls += 1
         is_lowered = cap is not None and cap < (prompt.max_tokens or DEFAULT_MAX_TOKENS)
@@ -147,7 +154,8 @@ class Meter:
     def _room(self, sent: int, price: Price) -> float:
         """Give how many tokens a reply may have, after what is spent and what is reserved."""
         held = list(self._reserved.values())
-        held += [(sum(b.get("tokens", ())), b.get("cost", 0)) for b in self._paid_models.values()]
+        for paid in self._paid_models.values():
+            held.append((sum(paid.outcome.tokens or ()), paid.cost or Decimal(0)))
         room = math.inf
         if self._budget.tokens is not None:
             room = self._budget.tokens - self._usage.tokens - sum(t for t, _ in held) - sent

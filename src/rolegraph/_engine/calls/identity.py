@@ -12,7 +12,7 @@ from typing import Any
 from rolegraph._base.codec import digest
 from rolegraph._graph.tools.registry import Tool
 from rolegraph._state.frame import CallState, Frame
-from rolegraph._state.records import Record
+from rolegraph._state.records import StepRecord
 
 
 def signature(tool: Tool, args: dict[str, Any]) -> str:
@@ -28,30 +28,31 @@ def keep(frame: Frame, edge: str) -> None:
         if call.lap != frame.lap:
             continue
         call.tries = 0
-        if not call.done:
+        if not call.has_happened:
             call.failure = None
         elif call.effect == "read" and (
-            call.doubted or edge == "ask" or (call.touched and edge != "retry")
+            edge == "ask"
+            or call.freshness == "doubted"
+            or (call.freshness == "touched" and edge != "retry")
         ):
-            call.done = call.doubted = call.touched = False
-            call.again, call.child = True, None
+            call.status, call.freshness, call.again, call.child = "open", "fresh", True, None
 
 
 def reopen(frame: Frame) -> bool:
     """Put a run that escalated over failures back at the node that failed, if that is safe."""
     # After its writes were undone, going on would make them all again.
-    undone = frame.taking is None and any(call.undone for call in frame.calls.values())
+    undone = frame.taking is None and any(call.status == "undone" for call in frame.calls.values())
     if undone or frame.status != "escalated" or not frame.failures:
         return False
     frame.at = frame.failures[0].node
     frame.failures = [failure for failure in frame.failures if failure.node != frame.at]
     frame.status = frame.reason = frame.output = None
-    frame.failing = False
+    frame.stage = "arriving"
     return True
 
 
 def _is_open(call: CallState) -> bool:
-    return call.unsure or bool(call.child and call.child.requests())
+    return call.in_doubt or bool(call.child and call.child.all_waits())
 
 
 def new_lap(frame: Frame, going_on: str | None, *, may_recheck: bool) -> None:
@@ -62,7 +63,7 @@ def new_lap(frame: Frame, going_on: str | None, *, may_recheck: bool) -> None:
     for call in frame.calls.values():
         if call.lap == frame.lap and call.plan.partition("/")[0] == going_on:
             call.lap += 1
-            call.tries, call.failure = 0, call.failure if call.done else None
+            call.tries, call.failure = 0, call.failure if call.has_happened else None
     frame.lap += 1
     frame.round += 1
     origins = [*frame.origins.values()]
@@ -84,7 +85,7 @@ def new_lap(frame: Frame, going_on: str | None, *, may_recheck: bool) -> None:
 class CallIndex:
     """Finds the call that a slot of `plan` means, during one visit."""
 
-    def __init__(self, frame: Frame, plan: str, earlier: list[Record], scope: str) -> None:
+    def __init__(self, frame: Frame, plan: str, earlier: list[StepRecord], scope: str) -> None:
         self._frame, self._plan = frame, plan
         self._by_slot: dict[str, CallState] = {}
         self._by_signature: dict[str, list[CallState]] = {}  # Only those that another plan wanted.
@@ -93,12 +94,11 @@ class CallIndex:
         self.tools_with_kept_writes: set[str] = set()
         self.graphs_left_half_done: set[str] = set()  # By another plan, after they had written.
         for call in frame.calls.values():
-            if (call.lap == frame.lap or call.unsure) and not call.undone:
+            if (call.lap == frame.lap or call.in_doubt) and call.status != "undone":
                 self._index(call)
         # If this visit was made before, each slot gets the call that it had then.
-        here = (r.body for r in earlier if r.body.get("scope", "") == scope)
-        mine = [body for body in here if body["plan"] == plan and "purpose" not in body]
-        self._promised = {body["slot"]: body["call"] for body in mine}
+        mine = (r for r in earlier if (r.visit.scope, r.plan) == (scope, plan) and not r.purpose)
+        self._promised = {record.slot: record.call for record in mine}
         self._spoken_for = set(self._promised.values())
 
     def _index(self, call: CallState) -> None:
@@ -111,12 +111,14 @@ class CallIndex:
             inner = (
                 c for f in (call.child.family() if call.child else ()) for c in f.calls.values()
             )
-            if not call.done and any(c.effect != "read" and c.done and not c.undone for c in inner):
+            if not call.has_happened and any(
+                c.effect != "read" and c.status == "done" for c in inner
+            ):
                 self.graphs_left_half_done.add(call.tool)
         if call.made_in is not None and call.made_in < frame.round:
             if call.effect == "read":
                 self._read_before.add(call.signature)
-            elif call.done or call.unsure:
+            elif call.status != "open":
                 self.tools_with_kept_writes.add(call.tool)
 
     def find(
@@ -127,7 +129,7 @@ class CallIndex:
         if call is None:
             may_be_kept = adopt and name in self._by_signature
             call = (may_be_kept and self._kept(name, slot)) or self._new(tool, args, name, slot)
-            if call.unsure:
+            if call.in_doubt:
                 call.failure, call.tries = None, 0
             call.plan, call.slot, call.lap = self._plan, slot, self._frame.lap
             self._by_slot[slot] = call
@@ -139,8 +141,8 @@ class CallIndex:
             call
             for call in self._by_signature.get(name, ())
             if (call.plan != self._plan or call.lap != frame.lap)
-            and (call.unsure or call.round < frame.round)
-            and not (call.touched or call.doubted)
+            and (call.in_doubt or call.round < frame.round)
+            and call.freshness == "fresh"
             and (
                 call.id == self._promised[slot]
                 if slot in self._promised
@@ -150,7 +152,7 @@ class CallIndex:
         # A call that may have happened comes first; then one of the plan that this one replaces.
         planner = self._plan.partition("/")[0]
         return min(
-            free, key=lambda c: (not c.unsure, c.plan.partition("/")[0] != planner), default=None
+            free, key=lambda c: (not c.in_doubt, c.plan.partition("/")[0] != planner), default=None
         )
 
     def _new(self, tool: Tool, args: dict[str, Any], name: str, slot: str) -> CallState:

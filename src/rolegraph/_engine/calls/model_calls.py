@@ -51,7 +51,7 @@ def structured_text(reply: Mapping[str, Any]) -> str:
 
 def fields_of(context: Context, shape: type[BaseModel], text: str) -> Any:
     try:
-        return context.world.admit(read_fields(shape, text))
+        return context.vault.admit(read_fields(shape, text))
     except ToolFailure as failure:
         raise Misfit(failure.kind, failure.message) from None
 
@@ -85,7 +85,7 @@ def request_for(
     schema = shape.model_json_schema() if shape else None
     models = context.graph.models
     prompt = Prompt(
-        models, alias, context.world.admit(messages), [], schema, models.spec(alias).max_tokens
+        models, alias, context.vault.admit(messages), [], schema, models.spec(alias).max_tokens
     )
     return ModelRequest(
         replace(prompt, answer=visible) if is_answer and not shape else prompt, read

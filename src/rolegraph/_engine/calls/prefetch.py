@@ -18,9 +18,10 @@ from rolegraph._checks.calls import call_faults
 from rolegraph._engine.calls.identity import signature
 from rolegraph._engine.context import Context
 from rolegraph._engine.prompts.replies import Reader, without_thinking
-from rolegraph._engine.world import Outcome
+from rolegraph._engine.world import Pacing
 from rolegraph._graph.plans import ToolCall
 from rolegraph._graph.tools.registry import Tool
+from rolegraph._state.records import Outcome
 from rolegraph.errors import ToolFailure
 
 
@@ -28,16 +29,23 @@ class EarlyStarter:
     """Listens to one reply. `most` is how many reads it may start."""
 
     def __init__(
-        self, context: Context, tools: Mapping[str, Tool], known: Mapping[str, Any], most: int
+        self,
+        context: Context,
+        pacing: Pacing,
+        tools: Mapping[str, Tool],
+        known: Mapping[str, Any],
+        most: int,
     ):
-        self._context, self._tools, self._most = context, tools, most
+        self._context, self._pacing, self._tools, self._most = context, pacing, tools, most
         self._values, self._names = dict(known), set(known)
         self._reader, self._pieces = Reader(context.graph.tools), list[str]()
         self._waiting: dict[str, ToolCall] = {}
         self._heard = ""
         self._reading = self._starting = True
         frame = context.frame
-        self._kept = {c.signature: c for c in frame.calls.values() if c.lap == frame.lap and c.done}
+        self._kept = {
+            c.signature: c for c in frame.calls.values() if c.lap == frame.lap and c.has_happened
+        }
         self.started: list[str] = []
 
     def hear(self, piece: str) -> None:
@@ -85,12 +93,12 @@ class EarlyStarter:
                 self._start(name, self._waiting.pop(name))
 
     def _start(self, name: str, call: ToolCall) -> None:
-        tool, world = self._tools[call.tool], self._context.world
+        tool = self._tools[call.tool]
         given = call.arguments(self._values, list(tool.function.parameters))
-        args = tool.function.check(given, world.admit)
+        args = tool.function.check(given, self._context.vault.admit)
         identity = signature(tool, args)
         if kept := self._kept.get(identity):
-            if kept.round < self._context.frame.round and not (kept.touched or kept.doubted):
+            if kept.round < self._context.frame.round and kept.freshness == "fresh":
                 self._values[name] = kept.value
             return
         is_new = identity not in self.started and identity not in self._context.frame.early
@@ -103,6 +111,5 @@ class EarlyStarter:
                 self._values[name] = task.result()[0].value
                 self._start_ready()
 
-        world.read_early(tool, args, identity, name, self._context.place).add_done_callback(
-            finished
-        )
+        read = self._pacing.read_early(tool, args, identity, name, self._context.visit)
+        read.add_done_callback(finished)

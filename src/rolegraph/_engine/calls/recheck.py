@@ -13,11 +13,12 @@ from typing import Any
 
 from rolegraph._base.codec import digest, show
 from rolegraph._base.expressions import EvaluationError, Expression, Path
-from rolegraph._engine.calls.pipeline import CallPipeline, CallSite
+from rolegraph._engine.calls.pipeline import CallPipeline
+from rolegraph._engine.calls.site import CallSite
 from rolegraph._engine.context import Context
 from rolegraph._engine.scheduler import schedule
 from rolegraph._graph.spec import Observer
-from rolegraph._state.frame import Origin, origin_of
+from rolegraph._state.provenance import Origin, origin_of
 from rolegraph.errors import ToolFailure
 
 
@@ -51,7 +52,7 @@ class Recheck:
         for expression, ids in zip(expressions, reads, strict=True):
             if change := self._change(expression, values):
                 for id in ids:
-                    self._frame.calls[id].doubted = True
+                    self._frame.calls[id].freshness = "doubted"
                 raise ToolFailure("doubt", f"`{expression.text}` has changed{change}")
 
     def _paths(self, expression: Expression) -> list[Path]:
@@ -70,7 +71,7 @@ class Recheck:
             self._fresh[id] = read.value
             return True
         try:
-            site = CallSite(self._step, self._tools[read.tool], purpose="recheck")
+            site = CallSite(step=self._step, tool=self._tools[read.tool], purpose="recheck")
             self._fresh[id] = await self._calls.read_afresh(read, digest(id, self._tool), site)
         except ToolFailure as failure:
             self._fresh[id] = None

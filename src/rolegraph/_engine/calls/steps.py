@@ -10,17 +10,21 @@ from typing import Any
 
 from rolegraph._base.expressions import EvaluationError
 from rolegraph._base.values import Unstorable
+from rolegraph._engine.calls.guards import UP_TO_APPROVAL
 from rolegraph._engine.calls.identity import signature
 from rolegraph._engine.calls.model_calls import request_of_tool
-from rolegraph._engine.calls.pipeline import CallPipeline, CallSite, Waiting
+from rolegraph._engine.calls.pipeline import CallPipeline, Waiting
 from rolegraph._engine.calls.recheck import Recheck
+from rolegraph._engine.calls.site import CallSite
 from rolegraph._engine.context import Context
 from rolegraph._engine.scheduler import remaining_paths, schedule
 from rolegraph._graph.plans import Plan, Step, ToolCall
 from rolegraph._graph.spec.edges import NAMED_ONLY
-from rolegraph._state.frame import CallState, Origin, PlanState, origin_of
+from rolegraph._state.frame import CallState, PlanState, Undo
+from rolegraph._state.provenance import Origin, origin_of
+from rolegraph._state.waits import Wait
 from rolegraph.errors import ToolFailure
-from rolegraph.run import Failure, Request
+from rolegraph.run import Failure
 
 _NEVER_OPTIONAL = (*NAMED_ONLY, "budget")
 
@@ -34,7 +38,7 @@ class _Item:
     call: CallState | None = None
     value: Any = None
     failure: ToolFailure | None = None
-    requests: Sequence[Request] = ()
+    waits: Sequence[Wait] = ()
 
 
 @dataclass
@@ -53,7 +57,8 @@ class StepRunner:
         needs = {name: self.plan.needs[name] for name in steps}
         self._ranks: dict[str, float] = {}
         if by_path:
-            known = await self.context.world.durations()
+            pacing = self.context.world.pacing
+            known = await pacing.durations() if pacing else {}
             usual = sum(known.values()) / len(known) if any(known.values()) else 1.0
             seconds = {name: known.get(self.plan.tools[name], usual) for name in steps}
             self._ranks = remaining_paths(needs, seconds)
@@ -77,8 +82,8 @@ class StepRunner:
             if item.failure
         ]
 
-    def requests(self) -> list[Request]:
-        return list({r.id: r for _, item in self._in_order() for r in item.requests}.values())
+    def waits(self) -> list[Wait]:
+        return list({w.id: w for _, item in self._in_order() for w in item.waits}.values())
 
     def skipped(self) -> list[str]:
         return [
@@ -128,10 +133,10 @@ class StepRunner:
         """Give the step its value and that value's origin, if all its items have one."""
         reads = []
         for item in items:
-            if item.failure or item.requests:
+            if item.failure or item.waits:
                 return False
             call = item.call
-            reads.append(call.id if call and call.done else None)
+            reads.append(call.id if call and call.has_happened else None)
             if call and call.again:
                 reread_in = self.context.frame.lap
         if self.context.graph.tools[self.plan.tools[name]].effect.kind == "read":
@@ -148,7 +153,7 @@ class StepRunner:
         function = self.context.graph.tools[call.tool].function
         try:
             given = call.arguments(values, list(function.parameters) if call.positional else [])
-            return function.check(given, self.context.world.admit)
+            return function.check(given, self.context.vault.admit)
         except (EvaluationError, Unstorable) as error:
             raise ToolFailure("invalid", str(error)) from None
 
@@ -162,7 +167,7 @@ class StepRunner:
                 return None
             args = self._arguments(step.call, item.values)
             tool = graph.tools[step.call.tool]
-            question = request_of_tool(self.context, tool, args) if tool.prompt else None
+            request = request_of_tool(self.context, tool, args) if tool.prompt else None
             approve = step.approve is not None and step.approve(item.values)
             timeout = step.seconds(item.values) if step.timeout else None
         except EvaluationError as error:
@@ -172,8 +177,8 @@ class StepRunner:
             item.failure = failure
             return None
         fence = self.plan.fences[name]
-        identity = question.signature if question else signature(tool, args)
-        if tool.effect.kind == "read" and step.merge and not (question or tool.is_graph):
+        identity = request.signature if request else signature(tool, args)
+        if tool.effect.kind == "read" and step.merge and not (request or tool.is_graph):
             # Twins with no write between them share a slot.
             slot = f"{identity[:16]}/{fence}"
             adopt = not fence or graph.effect_of(self.plan.steps[fence].call.tool).kind is not None
@@ -181,22 +186,21 @@ class StepRunner:
             repeat = repeats[identity] = repeats.get(identity, -1) + 1
             slot, adopt = f"{identity[:16]}/{name}/{repeat}", True
         item.call = self.calls.index.find(tool, args, identity, slot, adopt=adopt)
-        item.call.model = question.prompt.model if question else None
+        item.call.model = request.prompt.model if request else None
         why = f"the step has `approve: {step.approve.text}`" if step.approve and approve else ""
         check = functools.partial(recheck, step.recheck, item.values) if recheck else None
         return CallSite(
-            name,
-            tool,
-            item.index,
-            step,
-            why,
-            reread,
-            check,
-            None,
-            question,
-            not fence,
-            timeout,
-            self._ranks.get(name, 0),
+            step=name,
+            tool=tool,
+            item=item.index,
+            options=step,
+            approval=why,
+            reread=reread,
+            recheck=check,
+            request=request,
+            adopts_early=not fence,
+            timeout=timeout,
+            rank=self._ranks.get(name, 0),
         )
 
     async def _any_waits(self, wanted: list[tuple[_Item, CallSite]]) -> bool:
@@ -204,27 +208,25 @@ class StepRunner:
         for item, site in wanted:
             assert item.call is not None
             try:
-                await self.calls.authorise(item.call, site)
+                await self.calls.pass_guards(item.call, site, UP_TO_APPROVAL)
             except Waiting as waiting:
-                item.requests = waiting.requests
-            except ToolFailure as failure:
-                item.failure = failure
-        return any(item.requests for item, _ in wanted)
+                item.waits = waiting.waits
+        return any(item.waits for item, _ in wanted)
 
     async def _settle(self, item: _Item, site: CallSite) -> bool:
         assert item.call is not None
         try:
             item.value = await self.calls.settle(item.call, site)
         except Waiting as waiting:
-            item.requests = waiting.requests
+            item.waits = waiting.waits
         except ToolFailure as failure:
             item.failure = failure
         call, can_undo = item.call, site.options and site.options.undo
-        if can_undo and call.done and call.made_in is not None and call.undo is None:
+        if can_undo and call.has_happened and call.made_in is not None and call.undo is None:
             item.call.undo = self._undo(site.step, item)
         return True
 
-    def _undo(self, name: str, item: _Item) -> dict[str, Any] | None:
+    def _undo(self, name: str, item: _Item) -> Undo | None:
         """Work out a finished write's undo now, while the values that it reads are at hand."""
         undo = self.plan.steps[name].undo
         if undo is None:
@@ -233,8 +235,8 @@ class StepRunner:
         try:
             args = self._arguments(undo, ChainMap({name: item.value}, dict(item.values)))
         except ToolFailure as failure:
-            return {"order": order, "error": failure.message}
+            return Undo(order, error=failure.message)
         # After a person's edit, only the write's own result can be trusted to say what was done.
         is_stale = item.call and item.call.edited and any(path[0] != name for path in undo.paths)
         why = "the write that it undoes was edited, and its arguments do not follow the edit"
-        return {"order": order, "tool": undo.tool, "args": args, "why": why if is_stale else ""}
+        return Undo(order, undo.tool, args, why if is_stale else "")

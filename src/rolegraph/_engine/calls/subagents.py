@@ -7,16 +7,16 @@ from dataclasses import replace
 from rolegraph._base.codec import digest
 from rolegraph._engine.calls import identity
 from rolegraph._engine.context import Caller
-from rolegraph._engine.world import Outcome
 from rolegraph._graph.inputs import accept_arguments
 from rolegraph._graph.spec.edges import NAMED_ONLY
 from rolegraph._graph.tools.registry import Tool
 from rolegraph._state.frame import CallState, Frame
+from rolegraph._state.records import Outcome
 from rolegraph.errors import InputError, ToolFailure
 
 
 async def run_subagent(call: CallState, tool: Tool, caller: Caller) -> Outcome | None:
-    """Take a sub-agent as far as it goes. None: it waits, for what its frame has pending."""
+    """Take a sub-agent as far as it goes. None: it waits, for what its frame says."""
     above = caller.context
     graph = above.graph.children[tool.name]
     if call.child is None:
@@ -28,17 +28,17 @@ async def run_subagent(call: CallState, tool: Tool, caller: Caller) -> Outcome |
         except InputError as error:
             raise ToolFailure("invalid", " ".join(p.message for p in error.problems)) from None
         id = digest(call.id, call.attempts)[:16]
-        call.child = Frame(id, graph.spec.first, above.world.admit(given), seed=id, began=None)
+        call.child = Frame(id, graph.spec.first, above.vault.admit(given), seed=id, began=None)
     child = call.child
     # Begun anew, it would make its writes again. So a further try goes on from what failed.
     if child.status and identity.reopen(child):
         identity.keep(child, "retry")
-    if child.status is None and not child.pending:
+    if child.status is None and not child.waits:
         await above.drive(replace(above, graph=graph, frame=child, caller=caller))
     if child.status is None:
         return None
     if child.status == "done":
-        call.child = child if child.requests() else None
+        call.child = child if child.all_waits() else None
         for context in above.upwards():
             context.frame.finished.append(child.id)
         return Outcome(child.output)
@@ -51,7 +51,7 @@ def _escalation(tool: Tool, child: Frame) -> Outcome:
     causes = causes or (f"; {said}" if isinstance(said, str) else "")
     message = f"{tool.name} escalated as {child.reason}{causes}"
     data = {"reason": child.reason, "output": child.output}
-    is_unsure = bool(child.requests())
+    is_unsure = bool(child.all_waits())
     kinds = {failure.kind for failure in child.failures}
     kind = next((named for named in reversed(NAMED_ONLY) if named in kinds), "escalated")
     if child.reason == "budget" and not child.overspent:  # It was the caller's that ran out.

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from rolegraph._base.codec import digest
 from rolegraph._base.concurrency import stop_if_cancelled
-from rolegraph._engine.calls.pipeline import CallPipeline, CallSite, Waiting
+from rolegraph._engine.calls.pipeline import CallPipeline, Waiting
+from rolegraph._engine.calls.site import CallSite
 from rolegraph._engine.context import Context
 from rolegraph.errors import ToolFailure
 from rolegraph.run import Failure
@@ -16,28 +17,28 @@ async def undo_lap(context: Context) -> list[Failure]:
     writes = [
         (call, call.undo)
         for call in frame.calls.values()
-        if call.undo and call.lap == frame.lap and not call.undone
+        if call.undo and call.lap == frame.lap and call.status != "undone"
     ]
-    earlier = await context.world.earlier(context.place)
+    earlier = await context.world.earlier(context.visit)
     calls = CallPipeline(context, "undo", earlier, frame.names(), width=1)
-    for write, undo in sorted(writes, key=lambda pair: pair[1]["order"], reverse=True):
+    for write, undo in sorted(writes, key=lambda pair: pair[1].order, reverse=True):
         stop_if_cancelled()
         try:
-            if "error" in undo:
-                raise ToolFailure("invalid", undo["error"])
-            tool, name = context.graph.tools[undo["tool"]], digest("undo", write.id)
-            call = calls.index.find(tool, undo["args"], name, name, adopt=True)
+            if undo.error is not None:
+                raise ToolFailure("invalid", undo.error)
+            tool, name = context.graph.tools[undo.tool], digest("undo", write.id)
+            call = calls.index.find(tool, undo.args, name, name, adopt=True)
             await calls.settle(
-                call, CallSite(write.step, tool, approval=undo["why"], purpose="undo")
+                call, CallSite(step=write.step, tool=tool, approval=undo.why, purpose="undo")
             )
         except Waiting as waiting:
-            frame.pending = waiting.requests
+            frame.waits = waiting.waits
             break
         except ToolFailure as failure:
             message = f"the undo of {write.tool} failed: {failure.message}"
             return [Failure(write.step, failure.kind, message, frame.at)]
         await context.world.free(write)
-        write.undone = True
+        write.status = "undone"
         frame.unset([write.step] if write.step not in context.graph.spec.nodes else [])
         frame.results.pop(write.step, None)
     return []

@@ -9,7 +9,7 @@ from rolegraph._base.expressions import Expression
 from rolegraph._engine.context import Context
 from rolegraph._engine.world import DEFAULT_TIMEOUT
 from rolegraph._graph.spec.nodes import Thinker
-from rolegraph._state.frame import Origin, origin_of
+from rolegraph._state.provenance import Origin, origin_of
 from rolegraph.errors import ToolFailure
 
 
@@ -31,7 +31,7 @@ class Inputs:
         return run
 
     def evaluate(self, expression: Expression) -> tuple[Any, Origin]:
-        value = self.context.world.admit(expression(self.values))
+        value = self.context.vault.admit(expression(self.values))
         return value, origin_of(expression.paths, self.origins)
 
     async def call(self) -> tuple[Any, Origin]:
@@ -46,7 +46,7 @@ class Inputs:
                 raise ToolFailure("error", message)
         timeout = node.timeout or DEFAULT_TIMEOUT
         outcome = await context.world.apply(
-            function, args, timeout, context.frame.at, context.place
+            function, args, timeout, context.frame.at, context.visit
         )
         if outcome.kind:
             raise ToolFailure(outcome.kind, outcome.message, outcome.data)

@@ -9,6 +9,7 @@ from rolegraph._base.expressions import EvaluationError
 from rolegraph._base.expressions.readings import readings
 from rolegraph._engine.context import Context
 from rolegraph._graph.spec import Edge
+from rolegraph._state.records import Considered
 
 
 @dataclass
@@ -17,7 +18,7 @@ class Choice:
 
     index: int | None = None
     reason: str = "exhausted"
-    considered: list[dict[str, Any]] = field(default_factory=list)
+    considered: list[Considered] = field(default_factory=list)
 
 
 def counter(node: str, index: int, edge: Edge) -> str:
@@ -27,13 +28,13 @@ def counter(node: str, index: int, edge: Edge) -> str:
 
 def choose(context: Context) -> Choice:
     frame = context.frame
-    kinds = [failure.kind for failure in frame.failures] if frame.failing else []
+    kinds = [failure.kind for failure in frame.failures] if frame.stage == "failing" else []
     values, choice = frame.names(), Choice()
     uncaught, applicable = kinds, []
     for index, edge in enumerate(context.graph.spec.edges[frame.at]):
         if not any(map(edge.catches, uncaught)) if kinds else edge.catch:
             continue
-        note: dict[str, Any] = {"edge": index, "kind": edge.kind, "to": edge.target or edge.reason}
+        note: Considered = {"edge": index, "kind": edge.kind, "to": edge.target or edge.reason}
         choice.considered.append(note)
         if "no_progress" in kinds and edge.repair == frame.failures[0].node:
             note["repeats"] = True
@@ -47,16 +48,16 @@ def choose(context: Context) -> Choice:
     return choice
 
 
-def _applies(edge: Edge, taken: int, values: dict[str, Any], note: dict[str, Any]) -> bool:
+def _applies(edge: Edge, taken: int, values: dict[str, Any], note: Considered) -> bool:
     if edge.max:
         limit = edge.max(values)
         if type(limit) is not int:
             raise EvaluationError(f"`max: {edge.max.text}` is {limit!r}, not a whole number")
-        note |= {"taken": taken, "max": limit}
+        note["taken"], note["max"] = taken, limit
         if taken >= limit:
             note["spent"] = True
             return False
     if edge.when:
-        note |= {"when": edge.when.text, "read": readings(edge.when, values)}
+        note["when"], note["read"] = edge.when.text, readings(edge.when, values)
         note["holds"] = bool(edge.when(values))
     return bool(note.get("holds", True))

@@ -13,8 +13,9 @@ from rolegraph._engine.calls.undo import undo_lap
 from rolegraph._engine.context import Context
 from rolegraph._engine.roles.controller import counter
 from rolegraph._graph.spec import Edge, Executor
-from rolegraph._state.frame import Origin, origin_of
-from rolegraph.run import Failure, Request, Status
+from rolegraph._state.provenance import Origin, origin_of
+from rolegraph._state.waits import Question
+from rolegraph.run import Failure, Status
 
 
 async def take(context: Context, index: int) -> None:
@@ -25,16 +26,16 @@ async def take(context: Context, index: int) -> None:
     frame.taking = None
     _assign(context, edge)
     if edge.target is None:
-        output = context.world.admit(edge.output(frame.names())) if edge.output else None
+        output = context.vault.admit(edge.output(frame.names())) if edge.output else None
         end(context, "done" if edge.kind == "stop" else "escalated", edge.reason, output)
         return
     count = counter(frame.at, index, edge)
     before = frame.taken.get(count, 0)
     frame.taken[count] = before + 1
-    if edge.say:
-        question = context.world.admit(edge.say(frame.names()))
+    if edge.say and edge.for_:
+        question = context.vault.admit(edge.say(frame.names()))
         id = digest(frame.id, count, before)[:12]
-        frame.pending, frame.asking = [Request(id, "question", question=question)], edge.for_
+        frame.waits = [Question(id, question, edge.for_)]
     if not edge.goes_on:
         identity.keep(frame, edge.kind)
         if edge.kind in ("retry", "ask"):  # Going back, an executor means the plan that it ran.
@@ -69,21 +70,21 @@ async def _undo(context: Context) -> bool:
     """Undo the lap's writes. False: the run has paused or ended instead."""
     frame = context.frame
     failures = await undo_lap(context)
-    frame.mid_visit = bool(frame.pending)
+    frame.stage = "paused" if frame.waits else "arriving"
     if failures:
         frame.failures = [*failures, *frame.failures]
         if failures[0].kind == "budget":
             out_of_budget(context)
         else:
             end(context, "escalated", failures[0].kind)
-    return not failures and not frame.pending
+    return not failures and not frame.waits
 
 
 def _assign(context: Context, edge: Edge) -> None:
     frame = context.frame
     if edge.assignments:
         values, assignments = frame.names(), edge.assignments.items()
-        new = {name: context.world.admit(value(values)) for name, value in assignments}
+        new = {name: context.vault.admit(value(values)) for name, value in assignments}
         parts = {name: origin_of(value.paths, frame.origins) for name, value in assignments}
         frame.state = (frame.state or {}) | new
         old = frame.origins["state"].parts if "state" in frame.origins else {}
@@ -96,19 +97,12 @@ def end(context: Context, status: Status, reason: str | None, output: Any = None
     frame.status, frame.reason, frame.output = status, reason, output
 
 
-def end_as_cancelled(context: Context) -> None:
-    """End a top run wherever it is. The time of a visit that was cut short counts."""
-    context.frame.pending = []
-    context.frame.usage.seconds = context.world.clock(context.place)
-    end(context, "cancelled", "cancelled")
-
-
 def out_of_budget(context: Context) -> None:
     output = context.graph.spec.budget.output
     end(context, "escalated", "budget")
     try:
         context.frame.output = (
-            context.world.admit(output(context.frame.names())) if output else None
+            context.vault.admit(output(context.frame.names())) if output else None
         )
     except (EvaluationError, Unstorable) as error:
         at = context.frame.at

@@ -13,7 +13,7 @@ from rolegraph._engine.roles.arguments import Inputs
 from rolegraph._engine.roles.prompting import ask
 from rolegraph._graph.spec import Evaluator
 from rolegraph._graph.spec.models import reply_model
-from rolegraph._state.frame import origin_of
+from rolegraph._state.provenance import origin_of
 from rolegraph.errors import ToolFailure
 
 # Feedback comes first, so that the model gives its reasons before its verdict.
@@ -43,7 +43,7 @@ async def evaluate(context: Context, node: Evaluator) -> None:
             unmet=unmet,
         )
     context.frame.judge = context.frame.at
-    context.frame.set(context.frame.at, context.world.admit(verdict), origin)
+    context.frame.set(context.frame.at, context.vault.admit(verdict), origin)
 
 
 def _verdict(value: Any, function: str) -> Verdict:

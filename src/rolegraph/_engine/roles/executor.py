@@ -9,7 +9,9 @@ from rolegraph._engine.roles.model_planner import with_results
 from rolegraph._engine.roles.planner import plan_of
 from rolegraph._graph.plans import Plan
 from rolegraph._graph.spec import Executor
-from rolegraph._state.frame import Origin, PlanState
+from rolegraph._state.frame import PlanState
+from rolegraph._state.provenance import Origin
+from rolegraph._state.records import SkippedRecord
 from rolegraph.errors import ToolFailure
 from rolegraph.run import Failure
 
@@ -32,7 +34,7 @@ async def execute(context: Context, node: Executor) -> list[Failure]:
 
     names = frame.names()
     outside = {key: value for key, value in names.items() if key not in plan.steps}
-    earlier = await context.world.earlier(context.place)
+    earlier = await context.world.earlier(context.visit)
     calls = CallPipeline(context, f"{planner}/{plan.id}", earlier, names, node.concurrency)
     origins = frame.origins | state.origin.parts | state.origins
     runner = StepRunner(
@@ -51,10 +53,10 @@ async def execute(context: Context, node: Executor) -> list[Failure]:
     if state.history is not None and planner in frame.values:
         frame.values[planner] = frame.values[planner] | {"messages": with_results(state, failures)}
     if not any(failure.kind == "budget" for failure in failures):
-        frame.pending = runner.requests()
-    if failures and not frame.pending and (skipped := runner.skipped()):
-        context.record("skipped", steps=skipped)
-    if not failures and not frame.pending:
+        frame.waits = runner.waits()
+    if failures and not frame.waits and (skipped := runner.skipped()):
+        context.world.record(SkippedRecord(visit=context.visit, steps=skipped))
+    if not failures and not frame.waits:
         state.taken = stop
         results = {step: state.results[step] for step in plan.steps if step in state.results}
         origin = Origin(parts={"results": Origin(parts=dict(state.origins))})

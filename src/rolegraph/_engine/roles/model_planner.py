@@ -39,7 +39,8 @@ from rolegraph._engine.world import Prompt
 from rolegraph._graph.plans import identifier
 from rolegraph._graph.spec import Executor, Planner
 from rolegraph._graph.spec.models import reply_model
-from rolegraph._state.frame import Origin, PlanState
+from rolegraph._state.frame import PlanState
+from rolegraph._state.provenance import Origin
 from rolegraph.errors import ToolFailure
 from rolegraph.run import Failure
 
@@ -75,7 +76,7 @@ class ModelPlanner:
         prompt = Prompt(
             self._context.graph.models,
             alias_of(self.inputs),
-            self._context.world.admit(messages),
+            self._context.vault.admit(messages),
             tools=[planning.definition(t) for t in self._allowed.values()]
             if self._is_native
             else [],
@@ -98,12 +99,13 @@ class ModelPlanner:
         after = spec.nodes[edge.target] if edge.goes_on and edge.target else None
         if not isinstance(after, Executor) or after.take or after.runs not in (None, frame.at):
             return None
-        if edge.max or edge.undo or self._context.caller:
+        pacing = self._context.world.pacing
+        if edge.max or edge.undo or self._context.caller or not pacing:
             return None
         most = min(after.concurrency, self.node.max_steps)
         if spec.budget.tool_calls is not None:
             most = min(most, spec.budget.tool_calls - frame.usage.tool_calls)
-        return EarlyStarter(self._context, self._allowed, self._known, most)
+        return EarlyStarter(self._context, pacing, self._allowed, self._known, most)
 
     def _note(self, old: PlanState | None) -> str:
         frame, limit = self._frame, data_limit(self.inputs)

@@ -10,7 +10,7 @@ from rolegraph._engine.roles.arguments import Inputs
 from rolegraph._engine.roles.prompting import ask
 from rolegraph._graph.spec import Observer
 from rolegraph._graph.spec.models import reply_model
-from rolegraph._state.frame import Origin, origin_of
+from rolegraph._state.provenance import Origin, origin_of
 from rolegraph.run import Failure
 
 
@@ -32,7 +32,7 @@ async def observe(context: Context, node: Observer) -> list[Failure]:
     for expectation, condition in node.expect.items():
         if not condition(inputs.values):
             for read in filter(None, origin_of(condition.paths, inputs.origins).reads):
-                frame.calls[read].doubted = True
+                frame.calls[read].freshness = "doubted"
             found = worded(readings(condition, inputs.values))
             message = f"expected that {expectation}, but `{condition.text}` is false{found}"
             doubts.append(Failure(name, "doubt", message, name))

@@ -16,7 +16,8 @@ from rolegraph._engine.roles.model_planner import ModelPlanner
 from rolegraph._graph.plans import Plan, PlanError, Step, compile_plan
 from rolegraph._graph.source import Source
 from rolegraph._graph.spec import Planner, Steps
-from rolegraph._state.frame import Origin, PlanState
+from rolegraph._state.frame import PlanState
+from rolegraph._state.provenance import Origin
 from rolegraph.errors import ToolFailure
 
 _MULTIPLYING = {"for_each", "retry", "undo", "recheck"}  # Each makes more calls than one a step.
@@ -49,7 +50,7 @@ async def _plan_without_model(inputs: Inputs, node: Planner) -> tuple[PlanState,
     compiled = plan_of(context, context.frame.at, state)
     if node.uses:
         _verify(context, node, compiled, inputs.values)
-    calls = context.world.admit({step: spec.call.text for step, spec in compiled.steps.items()})
+    calls = context.vault.admit({step: spec.call.text for step, spec in compiled.steps.items()})
     if any(getattr(other, "prompt", None) for other in context.graph.spec.nodes.values()):
         context.frame.proposal = "\n".join(f"{step} = {call}" for step, call in calls.items())
     return state, {"steps": calls}, origin

@@ -9,12 +9,13 @@ from pydantic import BaseModel
 from rolegraph._base.diagnostics import Fault
 from rolegraph._base.expressions import Expression
 from rolegraph._engine.calls.model_calls import ModelRequest, request_for
-from rolegraph._engine.calls.pipeline import CallPipeline, CallSite
+from rolegraph._engine.calls.pipeline import CallPipeline
+from rolegraph._engine.calls.site import CallSite
 from rolegraph._engine.prompts.data import render
 from rolegraph._engine.roles.arguments import Inputs
 from rolegraph._graph.spec.inputs import to_messages
 from rolegraph._graph.tools.registry import Tool
-from rolegraph._state.frame import Origin, origin_of
+from rolegraph._state.provenance import Origin, origin_of
 from rolegraph.errors import ToolFailure
 
 
@@ -44,16 +45,16 @@ def prompt_and_history(inputs: Inputs) -> tuple[str, list[dict[str, Any]]]:
     return render(node.prompt, inputs.values, own, data_limit(inputs)), history
 
 
-async def consult(inputs: Inputs, question: ModelRequest) -> tuple[Any, Origin]:
-    """Put a question to the node's model, unless its reply is kept. Raises `ToolFailure`."""
+async def consult(inputs: Inputs, request: ModelRequest) -> tuple[Any, Origin]:
+    """Put a request to the node's model, unless its reply is kept. Raises `ToolFailure`."""
     context, node, name = inputs.context, inputs.node, inputs.context.frame.at
     tool = Tool.of_model(context.graph.models, alias_of(inputs), node.timeout)
     calls = CallPipeline(
-        context, f"{name}/model", await context.world.earlier(context.place), {}, 1
+        context, f"{name}/model", await context.world.earlier(context.visit), {}, 1
     )
-    call = calls.index.find(tool, {}, question.signature, question.signature, adopt=True)
-    call.model = question.prompt.model
-    value = await calls.settle(call, CallSite(name, tool, question=question))
+    call = calls.index.find(tool, {}, request.signature, request.signature, adopt=True)
+    call.model = request.prompt.model
+    value = await calls.settle(call, CallSite(step=name, tool=tool, request=request))
     read: list[Expression | None] = [node.prompt, node.messages]
     origin = origin_of([path for part in read if part for path in part.paths], inputs.origins)
     origin.reads.append(call.id)  # So a doubt about the reply makes the model reply again.

@@ -1,6 +1,6 @@
 """One visit of one node: its work, then the edge out or the way of its failures.
 
-After a visit the frame says what comes next: a `status` if the run has ended, `pending` if it
+After a visit the frame says what comes next: a `status` if the run has ended, `waits` if it
 must pause, and else the node `at`.
 """
 
@@ -18,7 +18,8 @@ from rolegraph._engine.roles.executor import execute
 from rolegraph._engine.roles.observer import observe
 from rolegraph._engine.roles.planner import forget_plan, plan
 from rolegraph._graph.spec import Evaluator, Executor, Observer, Planner
-from rolegraph._state.frame import Origin
+from rolegraph._state.provenance import Origin
+from rolegraph._state.records import DecisionRecord, NodeRecord
 from rolegraph.errors import ToolFailure
 from rolegraph.run import Failure
 
@@ -26,15 +27,15 @@ from rolegraph.run import Failure
 async def visit(context: Context) -> None:
     frame, name = context.frame, context.frame.at
     try:
-        if frame.mid_visit or _begin(context):
-            frame.mid_visit = False
+        if frame.stage == "paused" or _begin(context):
+            frame.stage = "failing" if frame.stage == "failing" else "arriving"
             if frame.taking is None:
                 await _work_and_choose(context)
             if frame.taking is not None:
                 await take(context, frame.taking)
     except (EvaluationError, Unstorable) as error:  # On an edge, where nothing can catch it.
         frame.failures = [*frame.failures, Failure(name, "error", str(error), name)]
-        frame.pending = []
+        frame.waits = []
         end(context, "escalated", "error")
 
 
@@ -44,7 +45,7 @@ def _begin(context: Context) -> bool:
     if frame.state is None:
         values = frame.names()
         frame.state = {
-            name: context.world.admit(first(values)) for name, first in spec.state.items()
+            name: context.vault.admit(first(values)) for name, first in spec.state.items()
         }
     for bound in context.upwards():
         for unit in ("visits", "seconds", "tokens", "cost"):
@@ -67,24 +68,28 @@ async def _work_and_choose(context: Context) -> None:
     frame, name = context.frame, context.frame.at
     role = context.graph.spec.nodes[name].role
     failures = await _work(context)
-    now = context.world.clock(context.place)
+    now = context.world.clock(context.visit)
     frame.began = now if frame.began is None else frame.began
     frame.usage.seconds = now - frame.began
-    if frame.pending:
-        frame.mid_visit, frame.failures = True, []
+    if frame.waits:
+        frame.stage, frame.failures = "paused", []
         return
     # Failures stay readable after their edge, until what failed has had its next try.
     is_fresh = role == "executor" or any(failure.node == name for failure in frame.failures)
-    if not frame.failing and (failures or is_fresh or role == "controller"):
+    if frame.stage != "failing" and (failures or is_fresh or role == "controller"):
         frame.failures = failures
     value = None if role in ("executor", "controller") else frame.values.get(name)
-    context.record("node", node=name, role=role, value=value, failures=failures, seconds=now)
+    context.world.record(
+        NodeRecord(
+            visit=context.visit, node=name, role=role, value=value, failures=failures, seconds=now
+        )
+    )
     if failures:
         _hand_over(context)
         return
     choice = choose(context)
     _record_decision(context, choice)
-    frame.taking, frame.failing = choice.index, False
+    frame.taking, frame.stage = choice.index, "arriving"
     if choice.index is None:
         end(context, "escalated", choice.reason)
 
@@ -123,7 +128,7 @@ def _hand_over(context: Context) -> None:
         end(context, "escalated", frame.failures[0].kind)
     else:
         *skipped, frame.at = path
-        frame.failing = True
+        frame.stage = "failing"
         _unset_skipped(context, failed, skipped)
 
 
@@ -162,16 +167,16 @@ def _record_decision(context: Context, choice: Choice, *, failing: bool = False)
         decision = {"kind": edge.kind, "to": edge.target, "reason": edge.reason, "when": when}
     is_controller = spec.nodes[frame.at].role == "controller"
     if is_controller:
-        frame.set(frame.at, context.world.admit(decision), Origin())
+        frame.set(frame.at, context.vault.admit(decision), Origin())
     elif decision["kind"] == "continue" and "max" not in choice.considered[0]:
         return  # Nothing was decided.
-    kinds = [failure.kind for failure in frame.failures] if failing or frame.failing else []
-    caught = list(dict.fromkeys(kinds))
-    context.record(
-        "decision",
+    caught = frame.failures if failing or frame.stage == "failing" else []
+    record = DecisionRecord(
+        visit=context.visit,
         node=frame.at,
         **decision,
         edge=choice.index,
-        failures=caught,
+        failures=list(dict.fromkeys(failure.kind for failure in caught)),
         considered=choice.considered,
     )
+    context.world.record(record)

@@ -18,21 +18,20 @@ from rolegraph._base.secrets import Vault
 from rolegraph._graph.inputs import accept_input
 from rolegraph._graph.plans import identifier
 from rolegraph._graph.tools.registry import Tool
-from rolegraph._hosts.langgraph.compile import ending
+from rolegraph._hosts.langgraph.compile import FRAME, ending
 from rolegraph._hosts.langgraph.embedded import compile_graph
-from rolegraph._hosts.local import Runner
-from rolegraph._journal.store import FRAME
+from rolegraph._hosts.lifecycle import Lifecycle
 from rolegraph._state.frame import Frame
 from rolegraph.errors import InputError
 from rolegraph.run import Run
 
 
 def as_node(
-    runner: Runner,
+    lifecycle: Lifecycle,
     input: Callable[[Any], Mapping[str, Any]] | None,
     output: Callable[[Run], Any] | None,
 ) -> Runnable[Any, Any]:
-    graph, compiled = runner.graph, compile_graph(runner, None, None)
+    graph, compiled = lifecycle.graph, compile_graph(lifecycle, None, None)
 
     def given(state: Any) -> dict[str, Any]:
         if input:
@@ -45,27 +44,30 @@ def as_node(
         return output(frame.to_run()) if output else ending(graph, frame)
 
     def node(state: Any, config: RunnableConfig) -> Any:
-        return update(compiled.invoke(_checked(runner, given(state)), config, output_keys=[FRAME]))
+        return update(
+            compiled.invoke(_checked(lifecycle, given(state)), config, output_keys=[FRAME])
+        )
 
     async def anode(state: Any, config: RunnableConfig) -> Any:
         return update(
-            await compiled.ainvoke(_checked(runner, given(state)), config, output_keys=[FRAME])
+            await compiled.ainvoke(_checked(lifecycle, given(state)), config, output_keys=[FRAME])
         )
 
     return RunnableLambda(node, anode, name=graph.name)
 
 
-def _checked(runner: Runner, given: dict[str, Any]) -> dict[str, Any]:
+def _checked(lifecycle: Lifecycle, given: dict[str, Any]) -> dict[str, Any]:
     """LangGraph would drop a misspelt input without a word."""
-    if given.keys() - runner.graph.spec.input.keys():
-        accept_input(runner.graph, given, Vault(""))
+    if given.keys() - lifecycle.graph.spec.input.keys():
+        accept_input(lifecycle.graph, given, Vault(""))
     return given
 
 
-def as_tool(runner: Runner, name: str | None, description: str | None) -> BaseTool:
-    graph, compiled = runner.graph, compile_graph(runner, None, None, is_tool=True)
+def as_tool(lifecycle: Lifecycle, name: str | None, description: str | None) -> BaseTool:
+    graph, compiled = lifecycle.graph, compile_graph(lifecycle, None, None, is_tool=True)
 
-    def result(run: Run) -> tuple[str, dict[str, Any]]:
+    def result(frame: Frame) -> tuple[str, dict[str, Any]]:
+        run = frame.to_run()
         facts = {"id": run.id, "status": run.status, "reason": run.reason, "output": run.output}
         facts["failures"] = [dataclasses.asdict(failure) for failure in run.failures]
         facts["pending"] = [dataclasses.asdict(request) for request in run.pending]
@@ -78,18 +80,16 @@ def as_tool(runner: Runner, name: str | None, description: str | None) -> BaseTo
         return json.dumps(shown, ensure_ascii=False), artifact
 
     def call(**given: Any) -> tuple[str, dict[str, Any]]:
-        with _correctable(runner, given):
+        with _correctable(lifecycle, given):
             if not _inside_a_graph():
-                return result(block_on(runner.start(given, None)))
-            return result(Frame.of(compiled.invoke(given, output_keys=[FRAME])[FRAME]).to_run())
+                return result(block_on(lifecycle.start(given, None)))
+            return result(Frame.of(compiled.invoke(given, output_keys=[FRAME])[FRAME]))
 
     async def acall(**given: Any) -> tuple[str, dict[str, Any]]:
-        with _correctable(runner, given):
+        with _correctable(lifecycle, given):
             if not _inside_a_graph():
-                return result(await runner.start(given, None))
-            return result(
-                Frame.of((await compiled.ainvoke(given, output_keys=[FRAME]))[FRAME]).to_run()
-            )
+                return result(await lifecycle.start(given, None))
+            return result(Frame.of((await compiled.ainvoke(given, output_keys=[FRAME]))[FRAME]))
 
     described = Tool.of_graph(name or graph.name, graph.spec, description or "", None)
     return StructuredTool(
@@ -113,10 +113,10 @@ def _inside_a_graph() -> bool:
 
 
 @contextlib.contextmanager
-def _correctable(runner: Runner, given: dict[str, Any]) -> Iterator[None]:
+def _correctable(lifecycle: Lifecycle, given: dict[str, Any]) -> Iterator[None]:
     """Give wrong arguments back to the model that wrote them, as LangChain's tools do."""
     try:
-        _checked(runner, given)
+        _checked(lifecycle, given)
         yield
     except InputError as error:
         raise ToolException(" ".join(f"{p.message} {p.hint}" for p in error.problems)) from None

@@ -1,15 +1,15 @@
 """Compile a graph to a LangGraph StateGraph: one LangGraph node for each of its nodes.
 
-Two more serve them. One begins a run, and one does nothing but pause it, because `interrupt`
-runs its node again from the top. Calls are scheduled inside the executor's node, since
-LangGraph's supersteps are barriers.
+One more begins a run. In an app, another does nothing but pause it, because `interrupt` runs its
+node again from the top. Calls are scheduled inside the executor's node, since LangGraph's
+supersteps are barriers.
 """
 
 from __future__ import annotations
 
 import json
 from collections.abc import Awaitable, Callable
-from typing import Annotated, Any, NotRequired, Protocol, TypeAlias
+from typing import Annotated, Any, NotRequired, TypeAlias
 
 from langchain_core.messages import AIMessage, AnyMessage
 from langchain_core.runnables import RunnableConfig, RunnableLambda
@@ -23,10 +23,10 @@ from typing_extensions import TypedDict
 from rolegraph._base.codec import plain
 from rolegraph._base.concurrency import block_on
 from rolegraph._graph.graph import Graph
-from rolegraph._journal.store import FRAME
 from rolegraph._runtime.telemetry import under
 from rolegraph._state.frame import Frame
 
+FRAME = "__frame__"  # The channel in which an app's checkpoints hold a run's frame.
 BEGIN = "__begin__"
 PAUSE = "__pause__"
 NO_LIMIT = 2**62  # The graph's own bounds end a run, so LangGraph's must not.
@@ -35,17 +35,15 @@ State: TypeAlias = dict[str, Any]
 Step: TypeAlias = Callable[[State, RunnableConfig], Awaitable[Frame]]
 
 
-class Host(Protocol):
-    """Whoever holds the runs: an agent itself, or an application that embeds it."""
+def build(
+    graph: Graph, begin: Step, visit: Step, pause: Step | None = None
+) -> StateGraph[Any, Any, Any, Any]:
+    """Wire the graph. Without `pause`, a run that must wait just leaves it.
 
-    async def begin(self, state: State, config: RunnableConfig) -> Frame: ...
-    async def visit(self, state: State, config: RunnableConfig) -> Frame: ...
-    async def pause(self, state: State, config: RunnableConfig) -> Frame: ...
-    def dumps(self, frame: Frame) -> str | None: ...
-
-
-def build(graph: Graph, host: Host, *, embedded: bool) -> StateGraph[Any, Any, Any, Any]:
-    """Wire the graph. Embedded, it takes its inputs as state, and sync code can invoke it too."""
+    With `pause` it is for an app: its state has the inputs and the frame, and sync code can invoke
+    it too.
+    """
+    embedded = pause is not None
     spec = graph.spec
     declared = spec.input if embedded else {}
     inputs = {
@@ -72,7 +70,7 @@ def build(graph: Graph, host: Host, *, embedded: bool) -> StateGraph[Any, Any, A
     )
 
     def add(name: str, step: Step, destinations: list[str]) -> None:
-        node = _node(graph, name, step, embedded, host)
+        node = _node(graph, name, step, embedded)
         builder.add_node(
             name, node, input_schema=state, destinations=tuple(dict.fromkeys(destinations))
         )
@@ -87,10 +85,10 @@ def build(graph: Graph, host: Host, *, embedded: bool) -> StateGraph[Any, Any, A
             targets.append(PAUSE)
             pausing.append(name)
         pausing += [edge.ask for edge in edges if edge.ask]
-        add(name, host.visit, targets)
-    add(BEGIN, host.begin, [spec.first])
-    if pausing:
-        add(PAUSE, host.pause, pausing)
+        add(name, visit, [END if t == PAUSE and not pause else t for t in targets])
+    add(BEGIN, begin, [spec.first])
+    if pause and pausing:
+        add(PAUSE, pause, pausing)
     builder.add_edge(START, BEGIN)
     return builder
 
@@ -131,19 +129,17 @@ def detached(config: RunnableConfig) -> RunnableConfig:
     return {**config, "configurable": kept}
 
 
-def _node(graph: Graph, name: str, step: Step, embedded: bool, host: Host) -> Any:
+def _node(graph: Graph, name: str, step: Step, embedded: bool) -> Any:
     async def node(state: State, config: RunnableConfig) -> Command[Any]:
         with under(detached(config) if name in graph.spec.nodes else config):
             frame = await step(state, config)
-        update: dict[str, Any] = {FRAME: text} if (text := host.dumps(frame)) else {}
+        if not embedded:
+            return Command(goto=END if frame.status or frame.waits else frame.at)
         if frame.status:
-            return Command(update=update | (ending(graph, frame) if embedded else {}), goto=END)
-        update |= {
-            "status": "waiting" if frame.pending else "running",
-            "reason": None,
-            "output": None,
-        }
-        return Command(update=update, goto=PAUSE if frame.pending else frame.at)
+            return Command(update={FRAME: frame.dumps()} | ending(graph, frame), goto=END)
+        status = "waiting" if frame.waits else "running"
+        update = {FRAME: frame.dumps(), "status": status, "reason": None, "output": None}
+        return Command(update=update, goto=PAUSE if frame.waits else frame.at)
 
     def blocking(state: State, config: RunnableConfig) -> Command[Any]:
         return block_on(node(state, config))

@@ -1,4 +1,4 @@
-"""Start and resume runs on Temporal, and wait for them. It calls no tool and no model.
+"""The host for runs on Temporal: it hands them over, and waits. It calls no tool and no model.
 
 What is wrong with an input or an answer is found here first, so that it never enters a history.
 A run's outcome is read from the journal, where it stays after Temporal has forgotten the run.
@@ -9,10 +9,8 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import datetime as dt
-import getpass
 import time
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
 from langgraph.store.base import BaseStore
@@ -25,109 +23,83 @@ from temporalio.client import (
 )
 from temporalio.common import WorkflowIDConflictPolicy
 
-from rolegraph._base.codec import digest
 from rolegraph._base.concurrency import stop_if_cancelled
 from rolegraph._base.secrets import Vault
-from rolegraph._engine.answers import apply_settlements, check_answers
 from rolegraph._graph.graph import Graph
-from rolegraph._graph.inputs import accept_input
-from rolegraph._hosts import stored
-from rolegraph._hosts.local import Options, Runner, new_run_id
-from rolegraph._hosts.readiness import has_changed, require_tools
+from rolegraph._hosts.host import Home, Options, Resumption
+from rolegraph._hosts.lifecycle import who_answers
+from rolegraph._hosts.readiness import require_tools
 from rolegraph._hosts.temporal.compatibility import require_fit, shape_of
 from rolegraph._hosts.temporal.connection import Server
-from rolegraph._hosts.temporal.leases import WorkerLease
 from rolegraph._hosts.temporal.payloads import pack
-from rolegraph._hosts.temporal.tail import Tail
-from rolegraph._journal import Journal
-from rolegraph._journal.journal import ENDED
+from rolegraph._journal import Journal, Lease
+from rolegraph._state.events import events_of
 from rolegraph._state.frame import Frame
+from rolegraph._state.records import GraphRecord
 from rolegraph.errors import RunError
-from rolegraph.run import Run
 
-_NONE = Options()
 _LOOK_AFTER = 5.0  # Seconds between looks at the health of a run that is being waited for.
 _TASK_TIMEOUT = dt.timedelta(seconds=10)  # After this, a lost worker's workflows go to another.
 _RUNNING = WorkflowExecutionStatus.RUNNING
 
 
-class TemporalRunner(Runner):
-    def __init__(self, graph: Graph, journal: Journal, store: BaseStore | None, address: str):
+class TemporalHost:
+    def __init__(self, graph: Graph, journal: Journal, store: BaseStore, address: str) -> None:
         self.server, self.address = Server(address, journal), address
         require_tools(graph)
         require_fit(graph)
-        super().__init__(graph, journal, store)
-        self._shape = shape_of(graph)
+        self.graph, self.journal, self.store = graph, journal, store
+        self.home, self._shape = Home(temporal=address), shape_of(graph)
         self._worker_seen = -_LOOK_AFTER
 
     async def queue(self) -> str:
         await self.server.connect()
         return self.server.queue(self.graph.name, self._shape)
 
-    async def start(self, given: Any, run: str | None, options: Options = _NONE) -> Run:
-        graph, journal, run = self.graph, self.journal, new_run_id() if run is None else run
-        if not isinstance(run, str) or not run.isprintable() or not 0 < len(run) <= 200:
-            raise RunError(f"A run's id must be text of 1 to 200 printable characters: {run!r}.")
-        _refuse_local(options)
-        vault = Vault(run)
-        frame = Frame.new(run, graph.name, graph.spec.first, accept_input(graph, given, vault))
-        _refuse_secret(vault, "The input")
-        if is_new := not await journal.db.do(journal.runs, run):
-            if await journal.db.do(journal.was_pruned, run):
-                raise RunError(f"Run {run} ended and was pruned. Use a new id.")
-            await self.require_worker("No run was started.")
-            record = stored.start_record(graph, frame)
-            record = replace(record, body=record.body | {"temporal": self.address})
-            await WorkerLease(journal, run).start(graph.name, record)  # The first one counts.
-        if digest((await journal.db.do(journal.start_of, run))["input"]) != digest(frame.input):
-            raise RunError(f"Run {run} exists already, with another input. Use a new id.")
-        if not is_new:
-            return await self.resume(run, {}, options)
-        client = await self.server.connect()
-        with self.server.asking():
-            settings = await self._workflow(run)
-            await client.start_workflow(
-                "rolegraph.run", run, **settings, rpc_timeout=self.server.timeout
+    async def prepare(self, options: Options) -> None:
+        for name in ("config", "context", "secrets"):
+            if getattr(options, name):
+                raise RunError(
+                    f"`{name}` cannot reach the workers of a run on Temporal. Leave it out."
+                )
+
+    def vet_secrets(self, vault: Vault, what: str) -> None:
+        if vault.size:
+            raise RunError(
+                f"{what} holds a secret, such as a password in a URL. A secret is never stored, so "
+                "it cannot reach a worker on Temporal. Let the tool read it from the worker's "
+                "environment."
             )
-        return await self._outcome(run, Tail(journal, run, options.emit))
 
-    async def resume(self, run: str, answers: Mapping[str, Any], options: Options = _NONE) -> Run:
-        journal, db = self.journal, self.journal.db
-        _refuse_local(options)
-        await db.do(lambda: stored.require_home(journal, run, on_temporal=True))
-        _, checked = await self.checked(run, answers, allow_changed=options.allow_changed)
-        status = (await db.do(journal.find, run)).status
-        is_same = (await db.do(journal.graph_of, run))["files"] == self.graph.all_files()
-        if not checked and (status in ENDED or (status == "waiting" and is_same)):
-            return (await db.do(stored.load_frame, journal, run)).to_run()
-        await self.require_worker(f"Run {run} is as it was.")
-        await self._leave_old_queue(run, is_forced=not is_same or status != "running")
-        tail = Tail(journal, run, options.emit)
-        await tail.skip()
-        await self._send(run, checked, options.by)
-        return await self._outcome(run, tail)
+    @contextlib.asynccontextmanager
+    async def hold(self, run: str, *, may_start: bool) -> AsyncIterator[Lease]:
+        """A caller only records a start. The workflow keeps order among all that comes after."""
+        if may_start and not await self.journal.look_up(run):
+            await self.require_worker("No run was started.")
+        yield self.journal.share(run, 0)
 
-    async def checked(
-        self, run: str, given: Mapping[str, Any], *, allow_changed: bool
-    ) -> tuple[Frame, dict[str, Any]]:
-        """Give a run's frame, and the answers as they would be stored, or raise `RunError`."""
-        journal, db, graph = self.journal, self.journal.db, self.graph
-        if not isinstance(given, Mapping):
-            raise RunError("Answers are a mapping of each request's id to its answer.")
-        last = await db.do(journal.graph_of, run)
-        if last["name"] != graph.name and not allow_changed:
-            raise RunError(f"Run {run} belongs to the agent '{last['name']}', not '{graph.name}'.")
-        frame = await db.do(stored.load_frame, journal, run)
-        if frame.status and not given:
-            return frame, {}
-        known = await self._known_answers(run, given)
-        if frame.status is None and await db.do(journal.cancel_asked, run):
-            await db.do(stored.mark_cancelled, journal, frame)
-        apply_settlements(frame, known)
-        has_changed(graph, frame, last["files"], allowed=allow_changed)
-        answers = check_answers(graph, frame, given, vault := Vault(run))
-        _refuse_secret(vault, "An answer")
-        return frame, answers
+    async def go_on(self, lease: Lease, resumption: Resumption, options: Options) -> Frame:
+        run, follower = lease.run, self.journal.follower(lease.run)
+        if resumption.was is None:
+            client, settings = await self.server.connect(), await self._workflow(run)
+            with self.server.asking():
+                await client.start_workflow(
+                    "rolegraph.run", run, **settings, rpc_timeout=self.server.timeout
+                )
+        else:
+            await self.require_worker(f"Run {run} is as it was.")
+            is_changed = any(isinstance(record, GraphRecord) for record in resumption.records)
+            await self._leave_old_queue(run, is_forced=is_changed or resumption.was != "running")
+            await follower.skip()
+            await self._send(run, resumption.given, who_answers(options.by))
+        begun: set[tuple[str, int]] = set()
+
+        async def tell() -> None:
+            if options.emit:
+                for event in events_of(run, await follower.fresh(), begun):
+                    options.emit(event)
+
+        return await self._outcome(run, tell)
 
     async def require_worker(self, outcome: str) -> None:
         if time.monotonic() - self._worker_seen < _LOOK_AFTER:
@@ -135,9 +107,9 @@ class TemporalRunner(Runner):
         if not await self.server.has_worker(await self.queue()):
             raise RunError(
                 f"No worker on {self.address} serves this version of {self.graph.name} with the "
-                f"journal {self.journal.db.name}. {outcome} Start one with the same graph, tools "
+                f"journal {self.journal.name}. {outcome} Start one with the same graph, tools "
                 f"and journal: rolegraph worker {self.graph.reference or 'GRAPH'} "
-                f"--temporal {self.address} --journal {self.journal.db.name} (agent.serve())."
+                f"--temporal {self.address} --journal {self.journal.name} (agent.serve())."
             )
         self._worker_seen = time.monotonic()
 
@@ -160,9 +132,6 @@ class TemporalRunner(Runner):
 
     async def _send(self, run: str, answers: dict[str, Any], by: str | None) -> None:
         """Give the answers to the run's workflow, starting one if it has none."""
-        if by is None:
-            with contextlib.suppress(OSError, KeyError):
-                by = getpass.getuser()
         client, settings = await self.server.connect(), await self._workflow(run)
         sending = client.execute_update_with_start_workflow(
             "answer",
@@ -187,24 +156,24 @@ class TemporalRunner(Runner):
             sending.cancel()
             sending.add_done_callback(lambda task: task.cancelled() or task.exception())
 
-    async def _outcome(self, run: str, tail: Tail) -> Run:
+    async def _outcome(self, run: str, tell: Callable[[], Awaitable[None]]) -> Frame:
         """Wait for a pause or the end. A caller that leaves does not stop the run."""
-        journal, pause, looked = self.journal, 0.01, time.monotonic()
-
-        def at_rest() -> Frame | None:
-            if (status := journal.find(run).status) == "running":
-                return None
-            frame = stored.load_frame(journal, run)  # Someone may have answered meanwhile.
-            return frame if frame.status or (status == "waiting" and frame.pending) else None
-
-        while not (frame := await journal.db.do(at_rest)):
-            await tail.tell()
+        pause, looked = 0.01, time.monotonic()
+        while not (frame := await self._at_rest(run)):
+            await tell()
             if time.monotonic() - looked > _LOOK_AFTER:
                 await self._look_after(run)
                 looked = time.monotonic()
             await asyncio.sleep(pause := min(1.2 * pause, 0.25))
-        await tail.tell()
-        return frame.to_run()
+        await tell()
+        return frame
+
+    async def _at_rest(self, run: str) -> Frame | None:
+        if (await self.journal.find(run)).status == "running":
+            return None
+        stored = await self.journal.load(run)  # Someone may have answered meanwhile.
+        frame = stored.frame
+        return frame if frame.status or (stored.row.status == "waiting" and frame.waits) else None
 
     async def _look_after(self, run: str) -> None:
         found = await self.server.describe(run)
@@ -221,7 +190,7 @@ class TemporalRunner(Runner):
                 )
         elif found and found.status == WorkflowExecutionStatus.CONTINUED_AS_NEW:
             return
-        elif (await self.journal.db.do(self.journal.find, run)).status == "running":
+        elif (await self.journal.find(run)).status == "running":
             raise RunError(
                 f"The workflow of run {run} has stopped: {await self._why_stopped(run)}. "
                 f"No write was started unrecorded; resume run {run} to go on."
@@ -235,17 +204,3 @@ class TemporalRunner(Runner):
         except WorkflowFailureError as error:
             return str(error.cause.__cause__ or error.cause).rstrip(".")
         return "it has closed"
-
-
-def _refuse_local(options: Options) -> None:
-    for name in ("config", "context", "secrets"):
-        if getattr(options, name):
-            raise RunError(f"`{name}` cannot reach the workers of a run on Temporal. Leave it out.")
-
-
-def _refuse_secret(vault: Vault, what: str) -> None:
-    if vault.size:
-        raise RunError(
-            f"{what} holds a secret, such as a password in a URL. A secret is never stored, so it "
-            "cannot reach a worker on Temporal. Let the tool read it from the worker's environment."
-        )

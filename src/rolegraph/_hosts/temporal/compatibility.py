@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from importlib.metadata import version
 from typing import Any
 
+from rolegraph import __version__
 from rolegraph._base.codec import digest
 from rolegraph._checks.bounds import bounds_of
 from rolegraph._checks.costs import Cost, Costs
@@ -66,7 +66,7 @@ def shape_of(top: Graph) -> str:
     It is part of the task queue's name, so no worker ever replays a history that it would have
     written otherwise. The bodies of functions are no part of it: they run in activities.
     """
-    parts: list[Any] = [version("rolegraph"), top.all_files()]
+    parts: list[Any] = [__version__, top.all_files()]
     for graph in top.family():
         parts.append({node: _signature(function) for node, function in graph.functions.items()})
         for name, tool in sorted(graph.tools.items()):

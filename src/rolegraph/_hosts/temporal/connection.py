@@ -7,21 +7,20 @@ import contextlib
 import datetime as dt
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 from dataclasses import replace
 
 from temporalio.api.enums.v1 import TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
-from temporalio.client import Client, WorkflowExecutionDescription
+from temporalio.client import Client, WorkflowExecutionDescription, WorkflowExecutionStatus
 from temporalio.converter import DataConverter
 from temporalio.envconfig import ClientConfig
 from temporalio.service import RPCError, RPCStatusCode
 
 from rolegraph._hosts.temporal.payloads import ByReference
-from rolegraph._journal import Journal
-from rolegraph._journal import frames as shelf
-from rolegraph.errors import RunError
+from rolegraph._journal import Journal, Lease
+from rolegraph.errors import RunBusy, RunError
 
 PATIENCE = 10.0  # Seconds to wait for the server's reply, or for a worker to turn up.
 _SILENCE = 75.0  # An idle worker polls once a minute, and the server lists a dead one for five.
@@ -31,7 +30,7 @@ class Server:
     def __init__(self, address: str, journal: Journal) -> None:
         if not isinstance(address, str) or not re.fullmatch(r"[\w.\-\[\]:]+:\d{1,5}", address):
             raise RunError("Temporal's address is written HOST:PORT, such as localhost:7233.")
-        if not journal.db.durable:
+        if not journal.is_durable:
             raise RunError(
                 "Runs on Temporal need a journal that the workers share, not one in memory. "
                 "Name a PostgreSQL URL or, on one machine, a SQLite file: --journal (journal=)."
@@ -44,8 +43,7 @@ class Server:
     async def connect(self) -> Client:
         """The namespace, TLS and an API key come from Temporal's own variables or profile."""
         if self._client is None:
-            db = self.journal.db
-            self._journal_id = await db.do(shelf.prepare, db)
+            self._journal_id = await self.journal.constant("id", 4)
             converter = replace(DataConverter.default, payload_codec=ByReference(self.journal))
             try:
                 settings = ClientConfig.load_client_connect_config()
@@ -86,6 +84,27 @@ class Server:
         handle = (await self.connect()).get_workflow_handle(workflow.id, run_id=workflow.run_id)
         with self.asking(), unless_gone():
             await handle.terminate(reason=why, rpc_timeout=self.timeout)
+
+    @contextlib.asynccontextmanager
+    async def seize(self, run: str) -> AsyncIterator[Lease]:
+        """Take a run to cancel it, unless a worker is at it. That needs no graph and no worker."""
+        handle = (await self.connect()).get_workflow_handle(self.workflow_id(run))
+        with self.asking(), unless_gone():
+            await handle.cancel(rpc_timeout=self.timeout)
+        found = await self.describe(run)
+        if found and found.status == WorkflowExecutionStatus.RUNNING:
+            if await self.has_worker(found.task_queue, wait=False):
+                await self._until_at_rest(run)
+            else:
+                await self.terminate(found, "The run was cancelled while it had no worker.")
+        yield await self.journal.take_over(run)
+
+    async def _until_at_rest(self, run: str) -> None:
+        for _ in range(40):  # Then Temporal is asked again whether the worker lives.
+            if (await self.journal.find(run)).status != "running":
+                return
+            await asyncio.sleep(0.05)
+        raise RunBusy(f"A worker is at run {run}.")
 
     async def has_worker(self, queue: str, *, wait: bool = True) -> bool:
         client, deadline = await self.connect(), time.monotonic() + PATIENCE * wait

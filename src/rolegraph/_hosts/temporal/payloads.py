@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import itertools
 import weakref
-from collections.abc import Sequence
-from dataclasses import fields, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from temporalio.api.common.v1 import Payload
@@ -17,10 +17,9 @@ from rolegraph._base.secrets import mask_urls
 from rolegraph._engine.world import Attempt, Prompt
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.tools.registry import Tool
-from rolegraph._journal import Journal, Record
-from rolegraph._journal import frames as shelf
+from rolegraph._journal import Journal
 from rolegraph._state.frame import CallState, Frame
-from rolegraph._state.place import VisitId
+from rolegraph._state.records import Record, VisitId, non_defaults, read_record
 from rolegraph.errors import JournalError
 
 LARGEST = 2048  # Bytes. With more in each call, a history would be full before its last event.
@@ -62,7 +61,7 @@ class ByReference(PayloadCodec):
     """Temporal calls this outside workflow code, so a workflow sees whole values all the same."""
 
     def __init__(self, journal: Journal) -> None:
-        self._db = journal.db
+        self._journal = journal
 
     async def encode(self, payloads: Sequence[Payload]) -> list[Payload]:
         return [await self._put(payload) for payload in payloads]
@@ -74,35 +73,31 @@ class ByReference(PayloadCodec):
         run = payload.metadata.get("rolegraph-run")
         if not run or len(payload.data) <= LARGEST:
             return payload
-        name = await self._db.do(shelf.put, self._db, run.decode(), payload.data.decode())
+        name = await self._journal.put_blob(run.decode(), payload.data.decode())
         return Payload(metadata={"encoding": _REFERENCE, "rolegraph-run": run}, data=name.encode())
 
     async def _get(self, payload: Payload) -> Payload:
         if payload.metadata.get("encoding") != _REFERENCE:
             return payload
         run = payload.metadata["rolegraph-run"]
-        text = await self._db.do(shelf.get, self._db, run.decode(), payload.data.decode())
+        text = await self._journal.blob(run.decode(), payload.data.decode())
         if text is None:
-            raise JournalError(f"The journal {self._db.name} lacks a value of run {run.decode()}.")
+            raise JournalError(
+                f"The journal {self._journal.name} lacks a value of run {run.decode()}."
+            )
         return Payload(metadata={"encoding": _JSON, "rolegraph-run": run}, data=text.encode())
 
 
-def fields_of(thing: Any, *but: str) -> dict[str, Any]:
-    return {f.name: getattr(thing, f.name) for f in fields(thing) if f.name not in but}
-
-
 def _given(thing: Any, *but: str) -> dict[str, Any]:
-    """Give a dataclass's fields, except those that hold their default."""
-    defaults = {field.name: field.default for field in fields(thing)}
-    return {name: v for name, v in fields_of(thing, *but).items() if v != defaults[name]}
+    return {name: value for name, value in non_defaults(thing).items() if name not in but}
 
 
-def write_records(records: Sequence[Record]) -> list[dict[str, Any]]:
-    return [fields_of(record) for record in records]
+def write_records(records: Iterable[Record]) -> list[list[Any]]:
+    return [[r.KIND, r.visit.number, r.at, r.ref, r.body()] for r in records]
 
 
-def read_records(written: list[dict[str, Any]]) -> list[Record]:
-    return [Record(**record) for record in written]
+def read_records(written: list[list[Any]]) -> list[Record]:
+    return [read_record(kind, visit, at, ref, dict(body)) for kind, visit, at, ref, body in written]
 
 
 def write_attempt(family: list[Graph], attempt: Attempt) -> dict[str, Any]:
@@ -115,7 +110,7 @@ def write_attempt(family: list[Graph], attempt: Attempt) -> dict[str, Any]:
     return _given(attempt, "tool", "spare") | {
         "graph": list(owners).index(True),
         "call": _given(replace(attempt.call, value=None, failure=None, undo=None)),
-        "place": _given(attempt.place),
+        "visit": _given(attempt.visit),
         "prompt": prompt and _given(prompt, "models", "listener", "answer"),
     }
 
@@ -123,11 +118,11 @@ def write_attempt(family: list[Graph], attempt: Attempt) -> dict[str, Any]:
 def read_attempt(family: list[Graph], written: dict[str, Any]) -> Attempt:
     parts = dict(written)
     graph = family[parts.pop("graph")]
-    call, place = CallState(**parts.pop("call")), VisitId(**parts.pop("place"))
+    call, visit = CallState(**parts.pop("call")), VisitId(**parts.pop("visit"))
     asked = parts.pop("prompt")
     prompt = Prompt(graph.models, **asked) if asked else None
     is_node = prompt and call.tool not in graph.tools
     tool = Tool.of_model(graph.models, asked["model"]) if is_node else graph.tools[call.tool]
     if all(member.spec.budget.tool_calls is None for member in family):
         parts["spare"] = lambda: True  # Under a budget, only the workflow knows if there is room.
-    return Attempt(call=call, tool=tool, place=place, prompt=prompt, **parts)
+    return Attempt(call=call, tool=tool, visit=visit, prompt=prompt, **parts)

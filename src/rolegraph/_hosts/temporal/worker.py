@@ -24,12 +24,14 @@ from temporalio.worker import (
 from rolegraph._base.concurrency import in_thread, shielded
 from rolegraph._base.diagnostics import describe
 from rolegraph._base.secrets import mask_urls
-from rolegraph._hosts.temporal.activities import CallActivities, Job
-from rolegraph._hosts.temporal.client import TemporalRunner
+from rolegraph._hosts.lifecycle import Lifecycle
+from rolegraph._hosts.readiness import set_up_models
+from rolegraph._hosts.temporal.activities import CallActivities
+from rolegraph._hosts.temporal.client import TemporalHost
 from rolegraph._hosts.temporal.payloads import pack, unpack
-from rolegraph._hosts.temporal.turns import TurnActivities
+from rolegraph._hosts.temporal.turns import Job, TurnActivities
 from rolegraph._hosts.temporal.workflow import RunWorkflow, WithGraph
-from rolegraph._journal import Cancelled
+from rolegraph._journal import Cancelled, Superseded
 from rolegraph.errors import JournalError, RolegraphError, RunError
 
 _BEAT = dt.timedelta(seconds=1)
@@ -60,15 +62,15 @@ class _Workflows(UnsandboxedWorkflowRunner):
 
 
 async def serve(
-    runners: Sequence[TemporalRunner], ready: Callable[[list[str]], None] | None = None
+    hosts: Sequence[TemporalHost], ready: Callable[[list[str]], None] | None = None
 ) -> None:
-    for runner in runners:
-        await runner.set_up_models()
-    queues = {await runner.queue(): runner for runner in runners}
-    for queue, runner in queues.items():  # It finds a wrong namespace or key, and says so.
-        await runner.server.has_worker(queue, wait=False)
+    for host in hosts:
+        await set_up_models(host.graph)
+    queues = {await host.queue(): host for host in hosts}
+    for queue, host in queues.items():  # It finds a wrong namespace or key, and says so.
+        await host.server.has_worker(queue, wait=False)
     workflows = _Workflows()
-    workers = [await _worker(runner, queue, workflows) for queue, runner in queues.items()]
+    workers = [await _worker(host, queue, workflows) for queue, host in queues.items()]
     running = [asyncio.create_task(worker.run()) for worker in workers]
     try:
         if ready:
@@ -83,16 +85,16 @@ async def serve(
     raise RunError(f"The worker has stopped: {mask_urls(causes)}")
 
 
-async def _worker(runner: TemporalRunner, queue: str, workflows: _Workflows) -> Worker:
-    calls, keeping = CallActivities(runner), TurnActivities(runner)
+async def _worker(host: TemporalHost, queue: str, workflows: _Workflows) -> Worker:
+    calls, turns = CallActivities(host), TurnActivities(Lifecycle(host.graph, host.journal, host))
     jobs = [calls.call, calls.look_up, calls.apply, calls.free]
-    jobs += [keeping.load, keeping.checkpoint, keeping.stash, keeping.rest, keeping.answer]
+    jobs += [turns.load, turns.checkpoint, turns.stash, turns.rest, turns.answer]
     return Worker(
-        await runner.server.connect(),
+        await host.server.connect(),
         task_queue=queue,
         workflows=[RunWorkflow],
         activities=[_activity(job) for job in jobs],
-        interceptors=[WithGraph(runner.graph)],
+        interceptors=[WithGraph(host.graph)],
         workflow_runner=workflows,
         max_concurrent_workflow_tasks=16,  # They are threads, and share one interpreter.
         max_concurrent_activities=500,
@@ -136,5 +138,7 @@ async def _patiently(work: Callable[[Job], Awaitable[Job | None]], job: Job) -> 
         try:
             return await work(job)
         except JournalError as error:
+            if isinstance(error, Superseded) and "token" in job:  # Its turn is over.
+                return None
             _log.warning("Run %s waits: %s", job["run"], error)
             await asyncio.sleep(wait := min(2 * wait, 10))

@@ -16,14 +16,13 @@ from temporalio.common import RawValue
 from temporalio.exceptions import ActivityError, ApplicationError
 from temporalio.worker import ExecuteWorkflowInput, Interceptor, WorkflowInboundInterceptor
 
+from rolegraph._base.secrets import Vault
 from rolegraph._engine.context import Context
-from rolegraph._engine.roles.edges import end_as_cancelled
 from rolegraph._graph.graph import Graph
-from rolegraph._hosts.langgraph.driver import Driver, drive_subagent
-from rolegraph._hosts.session import Session
+from rolegraph._hosts.langgraph.driver import Driver
+from rolegraph._hosts.session import CancellableSession
 from rolegraph._hosts.temporal.payloads import unpack
 from rolegraph._hosts.temporal.world import TemporalWorld, perform
-from rolegraph._journal import Cancelled
 from rolegraph._state.frame import Frame
 
 # A history that is this long ends before the next visit, which then has nearly all of a new one.
@@ -40,39 +39,18 @@ class _Long(Exception):
     """The turn ends here, between two visits, for the sake of the history."""
 
 
-class _Turn(Session):
-    def __init__(self, graph: Graph, loaded: dict[str, Any]) -> None:
+class _Turn(CancellableSession):
+    def __init__(self, graph: Graph, driver: Driver, loaded: dict[str, Any]) -> None:
         frame = Frame.of(loaded["frame"])
         self.world = TemporalWorld(graph, frame, loaded)
-        super().__init__(Context(graph, frame, self.world, drive_subagent))
-        self.is_cancelled: bool = loaded["is_cancelled"]
-        self._scope: asyncio.Timeout | None = None
-
-    def cancel(self) -> None:
-        if self._scope and not self.is_cancelled:
-            self._scope.reschedule(0)
-        self.is_cancelled = True
-
-    def end_if_cancelled(self) -> None:
-        if self.is_cancelled and self.frame.status is None:
-            end_as_cancelled(self.context)
+        super().__init__(Context(graph, frame, self.world, Vault(frame.id), driver.drive_subagent))
 
     async def visit(self) -> None:
-        frame = self.frame
-        try:
-            async with asyncio.timeout(None) as self._scope:
-                if not self.is_cancelled:
-                    await super().visit()
-        except (TimeoutError, Cancelled):
-            self.is_cancelled = True
-        finally:
-            self._scope = None
-        if not (frame.status or frame.pending or self.is_cancelled):
+        await super().visit()
+        if not (self.frame.status or self.frame.waits):
             if _is_long():
                 raise _Long
-            if not await self.world.checkpoint():
-                self.is_cancelled = True
-        self.end_if_cancelled()
+            self.is_cancelled |= not await self.world.checkpoint()
 
 
 @workflow.defn(name="rolegraph.run", failure_exception_types=[Exception])
@@ -120,19 +98,20 @@ class RunWorkflow:
                 await self._take_turn()
 
     async def _take_turn(self) -> None:
-        loaded = await perform("load", {"run": self._run, "turn": int(workflow.time() * 1000)})
+        loaded = await perform("load", {"run": self._run})
         self._has_ended = loaded is None
         if loaded is None:
             return
-        turn = self._turn = _Turn(self.graph, loaded)
-        turn.is_cancelled |= self._is_cancelled
-        turn.end_if_cancelled()
-        if turn.frame.status is None:
+        turn = self._turn = _Turn(self.graph, self.driver, loaded)
+        turn.is_cancelled = self._is_cancelled
+        if turn.is_cancelled:
+            await turn.visit()
+        elif not turn.frame.waits:
             with contextlib.suppress(_Long):
                 await self.driver.drive(turn)
         rested = await turn.world.rest()
         self._turn, self._has_ended = None, bool(rested and rested["has_ended"])
-        self._is_due |= not self._has_ended and not (rested and turn.frame.pending)
+        self._is_due |= not self._has_ended and not (rested and turn.frame.waits)
 
     @workflow.update(name="answer")
     async def answer(self, given: RawValue) -> None:
@@ -161,7 +140,9 @@ class WithGraph(Interceptor):
     """Gives the workflows of one worker their graph."""
 
     def __init__(self, graph: Graph) -> None:
-        self._graph, self._driver = graph, Driver(graph, None)
+        self._graph, self._driver = graph, Driver()
+        for member in graph.family():  # A workflow may compute for only two seconds on end.
+            self._driver.compiled(member)
 
     def workflow_interceptor_class(self, input: Any) -> type[WorkflowInboundInterceptor]:
         graph, driver = self._graph, self._driver

@@ -8,23 +8,18 @@ from __future__ import annotations
 import asyncio
 import datetime as dt
 import math
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from temporalio import workflow
 from temporalio.common import RawValue, RetryPolicy
 from temporalio.exceptions import ActivityError, is_cancelled_exception
 
 from rolegraph._base.concurrency import shielded, stop_if_cancelled
-from rolegraph._base.secrets import Vault
-from rolegraph._engine.world import DEFAULT_TIMEOUT, Attempt, Outcome
+from rolegraph._engine.world import DEFAULT_TIMEOUT, Attempt
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.tools.function import Function
-from rolegraph._graph.tools.registry import Tool
-from rolegraph._hosts.temporal.leases import ref_of
 from rolegraph._hosts.temporal.payloads import (
-    fields_of,
     lend,
     pack,
     read_records,
@@ -32,11 +27,12 @@ from rolegraph._hosts.temporal.payloads import (
     write_attempt,
     write_records,
 )
-from rolegraph._journal import Cancelled, Record
+from rolegraph._journal import Cancelled
 from rolegraph._journal.claims import claim_key
-from rolegraph._runtime.recorded_calls import Recorded, call_record, read_outcome
+from rolegraph._journal.lease import ref_of
+from rolegraph._runtime.recorded_calls import Recorded, call_record
 from rolegraph._state.frame import CallState, Frame
-from rolegraph._state.place import VisitId
+from rolegraph._state.records import Outcome, Record, StepRecord, VisitId
 
 HEARTBEAT_TIMEOUT = 5.0  # Seconds of silence after which a worker counts as lost.
 
@@ -79,31 +75,21 @@ def _is_full() -> bool:
 
 
 class TemporalWorld:
+    pacing = None  # A reply comes whole, and the worker that gets a call keeps its rate.
+
     def __init__(self, graph: Graph, frame: Frame, loaded: dict[str, Any]) -> None:
-        self._family, self._frame, self._turn = graph.family(), frame, loaded["turn"]
-        self._answers: dict[str, Any] = loaded["answers"]
+        self._family, self._frame, self._token = graph.family(), frame, loaded["token"]
         self._recorded = Recorded(read_records(loaded["records"]))
-        self._vault = Vault(frame.id)
         self._zero = workflow.time() - frame.usage.seconds
         self._budget = graph.spec.budget.seconds or math.inf
         self._noted: dict[str, Record] = {}  # By ref. They go with each job until one has ended.
         self._width = asyncio.Semaphore(_WIDTH)
 
-    def admit(self, thing: Any) -> Any:
-        return self._vault.admit(thing)
-
     def _now(self) -> float:
         return round(workflow.time() - self._zero, 6)
 
-    def clock(self, place: VisitId) -> float:
-        before = self._recorded.body("node", place) if place.scope else None
-        return float(before["seconds"]) if before else self._now()
-
-    async def durations(self) -> Mapping[str, float]:
-        return {}
-
-    async def pace(self, attempt: Attempt) -> None:
-        """The worker that gets the call keeps its rate."""
+    def clock(self, visit: VisitId) -> float:
+        return self._recorded.clock(visit, self._now()) if visit.scope else self._now()
 
     async def back_off(self, seconds: float, at_least: float = 0.0) -> None:
         wait = max(seconds * workflow.random().uniform(0.75, 1.25), min(at_least, DEFAULT_TIMEOUT))
@@ -111,48 +97,46 @@ class TemporalWorld:
         if wait > 0 and not _is_full():
             await workflow.sleep(wait)
 
-    def record(self, kind: str, place: VisitId, body: dict[str, Any]) -> None:
-        self._note(place.record(kind, body))
-
-    def _note(self, record: Record) -> None:
+    def record(self, record: Record) -> None:
         # A visit has one record of a kind between two pauses, or one for each call and step.
-        names = [record.body.get(key) for key in ("scope", "call", "step", "item", "slot")]
-        ref = ref_of(record.kind, record.visit, self._frame.pauses, self._frame.round, *names)
+        frame, visit = self._frame, record.visit
+        names = [getattr(record, key, None) for key in ("call", "step", "item", "slot")]
+        ref = ref_of(
+            record.KIND, visit.number, frame.pauses, frame.round, visit.scope or None, *names
+        )
         self._noted[ref] = replace(record, at=workflow.time(), ref=ref)
 
-    async def earlier(self, place: VisitId) -> list[Record]:
-        return self._recorded.calls_at(place)
-
-    async def answers(self, ids: list[str]) -> dict[str, Any]:
-        return {id: answer for id, answer in self._answers.items() if id in ids}
+    async def earlier(self, visit: VisitId) -> list[StepRecord]:
+        return self._recorded.calls_at(visit)
 
     def _job(self, **more: Any) -> dict[str, Any]:
-        notes = write_records(list(self._noted.values()))
+        notes = write_records(self._noted.values())
         return {
             "run": self._frame.id,
-            "turn": self._turn,
+            "token": self._token,
             "now": self._now(),
             "notes": notes,
         } | more
 
-    async def _do(self, name: str, summary: str, *, is_write: bool = False, **more: Any) -> Any:
+    async def _do(
+        self, name: str, summary: str, *, is_write: bool = False, **more: Any
+    ) -> Outcome | None:
         """Give a job's outcome. A write is never cancelled: its outcome has to be known."""
         async with self._width:
-            job = self._job(**more)
+            job, sent = self._job(**more), list(self._noted)
             work = perform(name, job, summary)
             result = await (shielded(work) if is_write else work)
         if result is None:
             raise Cancelled
-        for note in job["notes"]:
-            self._noted.pop(note["ref"], None)
-        return result.get("outcome")
+        for ref in sent:
+            self._noted.pop(ref, None)
+        return None if result.get("outcome") is None else Outcome(**result["outcome"])
 
     async def look_up(self, attempt: Attempt) -> Outcome | None:
         if self._recorded.began(attempt) or _is_full():
             return self._recorded.looked_up(attempt)
         written = write_attempt(self._family, attempt)
-        found = await self._do("look_up", attempt.call.tool, attempt=written)
-        return read_outcome(found) if found else None
+        return await self._do("look_up", attempt.call.tool, attempt=written)
 
     async def call(self, attempt: Attempt) -> Outcome:
         if outcome := self._recorded.outcome(attempt):
@@ -160,28 +144,23 @@ class TemporalWorld:
         stop_if_cancelled()
         call = attempt.call
         if _is_full() and not self._recorded.began(attempt):
-            outcome = replace(_FULL, unsure=call.unsure)
-            self._note(call_record(attempt, outcome, self._now(), self._now()))
+            outcome = replace(_FULL, unsure=call.in_doubt)
+            self.record(call_record(attempt, outcome, self._now(), self._now()))
             return outcome
         written, is_write = write_attempt(self._family, attempt), call.effect != "read"
-        return read_outcome(await self._do("call", call.tool, is_write=is_write, attempt=written))
-
-    def read_early(
-        self, tool: Tool, args: dict[str, Any], signature: str, step: str, place: VisitId
-    ) -> asyncio.Future[tuple[Outcome, float, float]]:
-        raise AssertionError("a reply reaches a workflow whole, so nothing listens to it")
+        return cast(Outcome, await self._do("call", call.tool, is_write=is_write, attempt=written))
 
     async def free(self, call: CallState) -> None:
         await self._do("free", call.tool, is_write=True, key=claim_key(call), call=call.id)
 
     async def apply(
-        self, function: Function, args: dict[str, Any], timeout: float, node: str, place: VisitId
+        self, function: Function, args: dict[str, Any], timeout: float, node: str, visit: VisitId
     ) -> Outcome:
         if _is_full():
             return _FULL
         graph = [graph.functions.get(node) is function for graph in self._family].index(True)
         job: dict[str, Any] = {"graph": graph, "node": node, "args": args, "timeout": timeout}
-        return read_outcome(await self._do("apply", node, place=fields_of(place), **job))
+        return cast(Outcome, await self._do("apply", node, visit=vars(visit), **job))
 
     async def _lend(self, name: str, job: dict[str, Any]) -> Any:
         """Have this very worker store the frame, which stays as it is meanwhile."""

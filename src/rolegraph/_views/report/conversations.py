@@ -6,29 +6,29 @@ from dataclasses import dataclass
 from typing import Any
 
 from rolegraph._base.codec import show, show_call
-from rolegraph._views.report.account import Account, Call
+from rolegraph._state.history import CallAttempt, RunHistory
 
 
 @dataclass(frozen=True)
 class Exchange:
-    call: Call
+    call: CallAttempt
     messages: list[tuple[str, str]]  # Each role and its words, after those that are `repeated`.
     reply: str | None
     repeated: int  # How many of the first messages are those of the call `before`.
-    before: Call | None
+    before: CallAttempt | None
 
 
-def exchanges_of(account: Account) -> list[Exchange]:
+def exchanges_of(history: RunHistory) -> list[Exchange]:
     found: list[Exchange] = []
-    latest: dict[str, Call] = {}
-    for call in account.calls:
-        if "prompt" not in call.body:
+    latest: dict[str, CallAttempt] = {}
+    for call in history.calls:
+        if (prompt := call.record.prompt) is None:
             continue
-        prompt, before = call.body["prompt"], latest.get(call.name)
-        old = before.body["prompt"] if before else []
+        before = latest.get(call.name)
+        old = (before and before.record.prompt) or []
         repeated = len(old) if len(prompt) > len(old) and prompt[: len(old)] == old else 0
         messages = [(m["role"], _words(m.get("content"), m)) for m in prompt[repeated:]]
-        value = call.body.get("value")
+        value = call.outcome.value
         reply = _words(value["text"], value) if value else None
         found.append(Exchange(call, messages, reply, repeated, before))
         latest[call.name] = call

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
 from rolegraph._base.codec import show, show_call
-from rolegraph._views.report.account import Account, Call, Visit
+from rolegraph._state.history import CallAttempt, RunHistory, Visit
 from rolegraph._views.report.markup import message_of
 from rolegraph.run import Failure
 
@@ -22,11 +22,11 @@ _MOST_FAILURES = 4
 
 @dataclass(frozen=True)
 class Evidence:
-    """What happened, the record's own words for it, and where the account has more."""
+    """What happened, the record's own words for it, and where the history has more."""
 
     text: str
     quote: str = ""
-    at: Call | Visit | None = None
+    at: CallAttempt | Visit | None = None
     is_decision: bool = False  # It is about the edge out of that visit, and not about its work.
 
 
@@ -37,12 +37,12 @@ class Diagnosis:
     evidence: list[Evidence] = field(default_factory=list)
 
 
-def diagnose(account: Account) -> Diagnosis | None:
+def diagnose(history: RunHistory) -> Diagnosis | None:
     """Explain a run that escalated or was cancelled. Any other has not gone wrong, or not yet."""
-    run, path = account.outcome, account.path
+    run, path = history.outcome, history.path
     if run and run.status == "cancelled":
         where = f" at {path[-1].name}" if path else ""
-        evidence = [_of_call(call) for call in account.calls if call.failure == "unfinished"]
+        evidence = [_of_call(call) for call in history.calls if call.failure == "unfinished"]
         headline = f"The run was cancelled{where}, before the graph reached an end."
         return Diagnosis("stop condition", headline, evidence[:_MOST_FAILURES])
     if not run or run.status != "escalated":
@@ -50,7 +50,7 @@ def diagnose(account: Account) -> Diagnosis | None:
     # The budget, an undo and an edge's expression fail outside any node's work.
     recorded = [failure for visit in path for failure in visit.failures]
     outside = [f for f in run.failures if f.kind == "budget" or f not in recorded]
-    return _outside(outside[0], path) if outside else _of_agent(account, path)
+    return _outside(outside[0], path) if outside else _of_agent(history, path)
 
 
 def setbacks(visits: list[Visit]) -> list[Visit]:
@@ -66,7 +66,7 @@ def setbacks(visits: list[Visit]) -> list[Visit]:
             for node in (visit.node, *(repairing if visit.role == "executor" else ())):
                 left.pop(node, None)
             decision = visit.decision
-            if decision and decision["failures"] and decision["kind"] in ("repair", "escalate"):
+            if decision and decision.failures and decision.kind in ("repair", "escalate"):
                 repairing = list(left)[-1:]
     return list(left.values())
 
@@ -80,22 +80,22 @@ def _outside(failure: Failure, path: list[Visit]) -> Diagnosis:
         evidence = [Evidence(f"{failure.node} failed as {failure.kind}", failure.message, last)]
         headline = f"An expression on an edge of {failure.node} has no value."
         return Diagnosis("stop condition", headline, evidence)
-    undos = [c for c in (last.calls if last else ()) if c.failure and c.step == failure.step]
+    undos = [c for c in (last.calls if last else ()) if c.failure and c.record.step == failure.step]
     said = Evidence(f"The undo failed as {failure.kind}", failure.message, last)
     headline = f"Step {failure.step} could not be undone."
     return Diagnosis("tool call", headline, [*map(_of_call, undos[-1:])] or [said])
 
 
-def _of_agent(account: Account, visits: list[Visit]) -> Diagnosis:
+def _of_agent(history: RunHistory, visits: list[Visit]) -> Diagnosis:
     left = setbacks(visits)
     if not left:
         return _without_failure(visits)
     visit = left[-1]
     after = [later for later in visits if later.number >= visit.number and later.decision]
     # Of several failures, the one that no edge was left for is the one that ended the run.
-    reason = after[0].decision["reason"] if after and after[0].decision else None
+    reason = after[0].decision.reason if after and after[0].decision else None
     failures = sorted(visit.failures, key=lambda failure: failure.kind != reason)
-    found = _of_failure(account, visit, failures[0])
+    found = _of_failure(history, visit, failures[0])
     others = [_said(visit, failure) for failure in failures[1:_MOST_FAILURES]]
     if len(failures) > _MOST_FAILURES:
         others.append(Evidence(f"{len(failures) - _MOST_FAILURES:,} more failed", at=visit))
@@ -111,32 +111,40 @@ def _said(visit: Visit, failure: Failure) -> Evidence:
     return Evidence(f"{_step(failure)} failed as {failure.kind}", message_of(failure), visit)
 
 
-def _of_call(call: Call) -> Evidence:
-    what = call.tool if call.kind == "model" else show_call(call.tool, call.body["args"], 60)
+def _of_call(call: CallAttempt) -> Evidence:
+    what = (
+        call.record.tool
+        if call.kind == "model"
+        else show_call(call.record.tool, call.record.args, 60)
+    )
     attempt = f", in attempt {call.try_number}" if call.try_number > 1 else ""
     if call.failure == "unfinished":
         return Evidence(f"{call.name} began, and no outcome was recorded", what, call)
-    quote = f"{what}\n{call.body.get('message', '')}".strip()
+    quote = f"{what}\n{call.outcome.message}".strip()
     return Evidence(f"{call.name} failed as {call.failure}{attempt}", quote, call)
 
 
-def _of_failure(account: Account, visit: Visit, failure: Failure) -> Diagnosis:
+def _of_failure(history: RunHistory, visit: Visit, failure: Failure) -> Diagnosis:
     step, said = _step(failure), [_said(visit, failure)]
     if failure.kind == "rejected":
         return Diagnosis("stop condition", f"A person rejected step {step}.", said)
     if failure.kind == "budget":
         return Diagnosis("stop condition", f"The budget ran out at {visit.node}.", said)
     inner = "/".join(filter(None, (visit.within, step)))
-    if beneath := [v for v in account.visits if v.top == visit.top and v.within == inner]:
-        found = _of_agent(account, beneath)
+    if beneath := [v for v in history.visits if v.top == visit.top and v.within == inner]:
+        found = _of_agent(history, beneath)
         headline = found.headline if found.headline.startswith("In ") else None
         headline = headline or f"In the sub-agent {inner}: {found.headline}"
         return Diagnosis(found.layer, headline, [*found.evidence, *said])
-    tries = [c for c in visit.calls if (c.step, c.body.get("item")) == (failure.step, failure.item)]
+    tries = [
+        c for c in visit.calls if (c.record.step, c.record.item) == (failure.step, failure.item)
+    ]
     if tries and tries[-1].failure:
         call = tries[-1]
-        what = f"The call of {call.tool}" + ("" if call.step == visit.node else f" in step {step}")
-        how = "may or may not have happened" if call.body.get("unsure") else "failed"
+        what = f"The call of {call.record.tool}" + (
+            "" if call.record.step == visit.node else f" in step {step}"
+        )
+        how = "may or may not have happened" if call.outcome.unsure else "failed"
         return Diagnosis("tool call", f"{what} {how}.", [_of_call(call)])
     if visit.role == "planner":
         how = "repeated its plan" if failure.kind == "no_progress" else "gave no plan that can run"
@@ -154,7 +162,8 @@ def _without_failure(visits: list[Visit]) -> Diagnosis:
     spent = [
         (visit, note)
         for visit in last_of_each
-        for note in (visit.decision or {})["considered"]
+        if visit.decision
+        for note in visit.decision.considered
         if note.get("spent")
     ]
     judged = [visit for visit in visits if visit.role == "evaluator" and visit.value][-1:]
@@ -179,9 +188,9 @@ def _without_failure(visits: list[Visit]) -> Diagnosis:
 def _gave_up_over(judge: Visit, visits: list[Visit]) -> bool:
     """Whether the next decision after a verdict escalated for no other reason than its `ok`."""
     decision = next((v.decision for v in visits if v.number >= judge.number and v.decision), None)
-    if not decision or decision["kind"] != "escalate":
+    if not decision or decision.kind != "escalate":
         return False
-    taken = [note for note in decision["considered"] if note["edge"] == decision["edge"]]
+    taken = [note for note in decision.considered if note["edge"] == decision.edge]
     return all(
         set(note.get("read", ())) == {f"{judge.node}.ok"} for note in taken if "when" in note
     )
@@ -197,20 +206,20 @@ def verdict_of(visit: Visit) -> Evidence:
 def _decided(visit: Visit) -> list[Evidence]:
     assert visit.decision is not None
     decision, found, guard = visit.decision, [], ""
-    for note in decision["considered"]:
+    for note in decision.considered:
         edge = f"{visit.name} could not take the edge “{note['kind']}: {note['to']}”"
         if note.get("spent"):
             found.append(Evidence(f"{edge}: its max of {note['max']} is spent", "", visit, True))
         elif note.get("repeats"):
             found.append(Evidence(f"{edge}: the planner has repeated itself", "", visit, True))
-        elif note["edge"] == decision["edge"] and "when" in note:
+        elif note["edge"] == decision.edge and "when" in note:
             guard = "\n".join(
                 [note["when"], *(f"{k} = {show(v)}" for k, v in note["read"].items())]
             )
-    kinds = ", ".join(decision["failures"])
-    if decision["edge"] is None:
+    kinds = ", ".join(decision.failures)
+    if decision.edge is None:
         why = f"no edge was left for {kinds}" if kinds else "no edge was left"
         return [*found, Evidence(f"{visit.name} escalated, since {why}", "", visit, True)]
-    what = f"the edge “{decision['kind']}: {decision['reason'] or decision['to']}”"
+    what = f"the edge “{decision.kind}: {decision.reason or decision.to}”"
     caught = f"caught {kinds} and " if kinds else ""
     return [*found, Evidence(f"{visit.name} {caught}took {what}", guard, visit, True)]

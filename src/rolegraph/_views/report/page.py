@@ -10,12 +10,14 @@ from decimal import Decimal
 
 from markupsafe import Markup
 
-from rolegraph._views.report.account import ANSWER_FLAGS, Account
+from rolegraph._state.history import RunHistory
+from rolegraph._state.records import GraphRecord
+from rolegraph._views.answering import ANSWER_FLAGS
 from rolegraph._views.report.conversations import exchanges_of
 from rolegraph._views.report.diagnosis import diagnose, setbacks, verdict_of
 from rolegraph._views.report.markup import duration, render, stylesheet
 from rolegraph._views.report.plans import proposals_of
-from rolegraph._views.report.run_diagram import Known, picture_of
+from rolegraph._views.report.run_diagram import Known, name_the_last_visit, picture_of
 from rolegraph._views.report.timeline import Timeline
 from rolegraph._views.report.timing import timing_of
 
@@ -40,37 +42,38 @@ class _Measure:
     share: float | None  # Of the lower of the two, in percent.
 
 
-def page_of(account: Account, known: Known, resume: str = "") -> str:
+def page_of(history: RunHistory, known: Known, resume: str = "") -> str:
     """Write the page. `resume` is the command that would go on with the run."""
-    account.name_the_last_visit(known.graph)
-    timing, css = timing_of(account), stylesheet("page.css")
-    picture = picture_of(account, known.graph)
+    name_the_last_visit(history, known.graph)
+    timing, css = timing_of(history), stylesheet("page.css")
+    picture = picture_of(history, known.graph)
     styles = [css, *re.findall(r"<style[^>]*>(.*?)</style>", picture, re.DOTALL)]
     hashes = [base64.b64encode(hashlib.sha256(s.encode()).digest()).decode() for s in styles]
     return render(
         "page.html",
-        account=account,
-        run=account.outcome,
+        history=history,
+        run=history.outcome,
+        graph_file=history.of(GraphRecord)[-1].graph,
         known=known,
         resume=resume,
         answer_flags=ANSWER_FLAGS,
         css=css,
         hashes=hashes,
         picture=Markup(picture),
-        diagnosis=diagnose(account),
-        setbacks=setbacks(account.path),
+        diagnosis=diagnose(history),
+        setbacks=setbacks(history.path),
         verdict_of=verdict_of,
         timing=timing,
-        timeline=Timeline(account.calls, timing, _LANES),
-        proposals=proposals_of(account),
-        exchanges=exchanges_of(account),
-        measures=_measures(account, known),
+        timeline=Timeline(history.calls, timing, _LANES),
+        proposals=proposals_of(history),
+        exchanges=exchanges_of(history),
+        measures=_measures(history, known),
     )
 
 
-def _measures(account: Account, known: Known) -> list[_Measure]:
-    made = account.made
-    spent = vars(account.usage) | {"writes": sum(c.kind not in ("read", "model") for c in made)}
+def _measures(history: RunHistory, known: Known) -> list[_Measure]:
+    made = history.made
+    spent = vars(history.usage) | {"writes": sum(c.kind not in ("read", "model") for c in made)}
     budget, found = known.graph.spec.budget if known.graph else None, []
     for unit, name in _MEASURES.items():
         used, limits = spent[unit], [getattr(by, unit, None) for by in (known.bounds, budget)]

@@ -5,10 +5,10 @@ from __future__ import annotations
 import difflib
 import re
 from dataclasses import dataclass
-from typing import Any
 
 from rolegraph._base.codec import show_call
-from rolegraph._views.report.account import Account, Visit
+from rolegraph._state.history import RunHistory, Visit
+from rolegraph._state.records import DecisionRecord
 
 
 @dataclass
@@ -35,14 +35,14 @@ class Proposal:
         )
 
 
-def proposals_of(account: Account) -> list[Proposal]:
+def proposals_of(history: RunHistory) -> list[Proposal]:
     """List the plans in order. One that only repeats an earlier plan is counted, not listed."""
     found: list[Proposal] = []
     seen: dict[tuple[str, ...], Proposal] = {}
     latest: dict[str, Proposal] = {}  # These three are by agent.
     previous: dict[str, Visit] = {}
     causes: dict[str, Visit] = {}
-    for visit in account.visits:
+    for visit in history.visits:
         agent = visit.within
         if visit.role == "planner":
             new, last = Proposal(visit, _lines(visit)), previous.get(agent)
@@ -61,8 +61,8 @@ def proposals_of(account: Account) -> list[Proposal]:
     return found
 
 
-def _repairs(decision: dict[str, Any], planner: str) -> bool:
-    return decision["kind"] in ("repair", "escalate") and decision["to"] == planner
+def _repairs(decision: DecisionRecord, planner: str) -> bool:
+    return decision.kind in ("repair", "escalate") and decision.to == planner
 
 
 def _joined(call: str) -> str:
@@ -75,7 +75,7 @@ def _lines(visit: Visit) -> list[str]:
         steps = [f"{name} = {_joined(call)}" for name, call in visit.value["steps"].items()]
         answer = visit.value.get("answer")
         return steps if answer is None else [*steps, f"Answer: {answer}"]
-    reply = visit.calls[-1].body.get("value") if visit.calls else None
+    reply = visit.calls[-1].outcome.value if visit.calls else None
     if not reply:
         return []
     calls = [show_call(call["name"], call["args"]) for call in reply["tool_calls"]]

@@ -15,8 +15,9 @@ from rolegraph._checks import checked_graph
 from rolegraph._checks.bounds import Bounds, bounds_of
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.loader import read_graph, read_source
+from rolegraph._state.history import RunHistory, Visit
+from rolegraph._state.records import GraphRecord
 from rolegraph._views.drawing import Diagram, Edge, Node, diagram_of, svg
-from rolegraph._views.report.account import Account, Visit
 from rolegraph._views.report.diagnosis import setbacks
 from rolegraph._views.report.markup import clean
 from rolegraph.errors import GraphError
@@ -42,19 +43,17 @@ class Known:
     resume_flags: str = ""  # and what it needs.
 
 
-def find_graph(account: Account) -> Known:
+def find_graph(history: RunHistory) -> Known:
     """Load the graph that the journal names, which imports its Python as `check` does."""
-    used = account.graphs[-1]
-    graph, is_sound = _load(used["graph"], used["tools"]) if used["graph"] else (None, False)
+    used = history.of(GraphRecord)[-1]
+    graph, is_sound = _load(used.graph, used.tools) if used.graph else (None, False)
     if graph is None:
-        why = (
-            "file is gone, or can no longer be read" if used["graph"] else "was a dict, not a file"
-        )
+        why = "file is gone, or can no longer be read" if used.graph else "was a dict, not a file"
         hint = f"The graph {why}, so the command must name one."
         return Known(None, None, f"The graph {why}. {_ONLY}", hint, " --graph FILE")
-    files, before = graph.all_files(), used["files"]
+    files, before = graph.all_files(), used.files
     changed = [name for name in before | files if before.get(name) != files.get(name)]
-    if any(other["files"]["the graph"] != before["the graph"] for other in account.graphs):
+    if any(other.files["the graph"] != before["the graph"] for other in history.of(GraphRecord)):
         known = Known(note=f"The graph was changed while the run was under way. {_ONLY}")
     elif "the graph" in changed:
         known = Known(note=f"The graph file has changed since the run. {_ONLY}")
@@ -76,60 +75,67 @@ def _load(file: str, tools: list[str]) -> tuple[Graph | None, bool]:
     return None, False
 
 
-def picture_of(account: Account, graph: Graph | None) -> str:
+def name_the_last_visit(history: RunHistory, graph: Graph | None) -> None:
+    """A plain edge leaves no record, so only the graph knows where a cut-off run went next."""
+    for before in history.path[-2:-1]:
+        if graph and before.node and not before.failures:
+            history.name_the_last_visit(graph.spec.edges[before.node][0].target)
+
+
+def picture_of(history: RunHistory, graph: Graph | None) -> str:
     """Give an `<svg>` element of the graph or, with none, of what the records show of it."""
-    diagram = diagram_of(graph, plans=False) if graph else _as_recorded(account)
-    taken, edges = account.taken, list(diagram.edges)
-    for place, (jump, count) in enumerate(Counter(_jumps(account)).items(), 1):
+    diagram = diagram_of(graph, plans=False) if graph else _as_recorded(history)
+    taken, edges = history.taken, list(diagram.edges)
+    for place, (jump, count) in enumerate(Counter(_jumps(history)).items(), 1):
         edges.append(replace(jump, index=-place, is_written=False))
         taken[jump.source, -place] = count
-    failed = [visit.node for visit in setbacks(account.path)]
+    failed = [visit.node for visit in setbacks(history.path)]
     diagram = clean(replace(diagram, edges=edges))
-    return svg(diagram, visits=account.counts, taken=taken, failed=failed)
+    return svg(diagram, visits=history.counts, taken=taken, failed=failed)
 
 
-def _steps(account: Account) -> list[tuple[Visit, str]]:
+def _steps(history: RunHistory) -> list[tuple[Visit, str]]:
     """Give each visit, with the node that the run came to next if there is one."""
-    path = [visit for visit in account.path if visit.node]
-    last = account.ended_at if path and path[-1].node != account.ended_at else ""
+    path = [visit for visit in history.path if visit.node]
+    last = history.ended_at if path and path[-1].node != history.ended_at else ""
     return list(zip(path, [*(visit.node for visit in path[1:]), last], strict=False))
 
 
-def _jumps(account: Account) -> Iterator[Edge]:
+def _jumps(history: RunHistory) -> Iterator[Edge]:
     """Yield each move that the run made by no edge, and its ending if no edge made that."""
     decision = None
-    for visit, after in _steps(account):
+    for visit, after in _steps(history):
         decision = visit.decision
-        if after and decision and decision["to"] is None:
+        if after and decision and decision.to is None:
             yield Edge(visit.node, after, "once settled")
         elif after and visit.failures:
             yield Edge(visit.node, after, "on failure")
-    run = account.outcome
+    run = history.outcome
     if not run or run.status not in ("escalated", "cancelled"):
         return
     if run.status == "cancelled":
-        yield Edge(account.ended_at, None, "cancelled")
+        yield Edge(history.ended_at, None, "cancelled")
     elif not (
         decision
-        and decision["edge"] is not None
-        and decision["to"] is None
-        and (decision["kind"] == "stop" or decision["reason"] == run.reason)
-        and run.reason not in {"budget", "error"} - {decision["reason"]}
+        and decision.edge is not None
+        and decision.to is None
+        and (decision.kind == "stop" or decision.reason == run.reason)
+        and run.reason not in {"budget", "error"} - {decision.reason}
     ):
-        yield Edge(account.ended_at, None, "escalate", run.reason, details=("by no edge",))
+        yield Edge(history.ended_at, None, "escalate", run.reason, details=("by no edge",))
 
 
-def _as_recorded(account: Account) -> Diagram:
-    path = [visit for visit in account.path if visit.node]
+def _as_recorded(history: RunHistory) -> Diagram:
+    path = [visit for visit in history.path if visit.node]
     roles = {visit.node: "node" for visit in path} | {v.node: v.role for v in path if v.role}
     edges: dict[tuple[str, int], Edge] = {}
-    for visit, after in _steps(account):
+    for visit, after in _steps(history):
         node, decision = visit.node, visit.decision
-        if decision and (index := decision["edge"]) is not None:
-            ends = node, decision["to"], decision["kind"], decision["reason"]
-            edges[node, index] = Edge(*ends, decision["when"], decision["failures"], index=index)
+        if decision and (index := decision.edge) is not None:
+            ends = node, decision.to, decision.kind, decision.reason
+            edges[node, index] = Edge(*ends, decision.when, decision.failures, index=index)
         elif after and not decision and not visit.failures:
             edges[node, 0] = Edge(node, after, index=0)
     nodes = [Node(name, role) for name, role in roles.items()]
     ordered = [edges[key] for key in sorted(edges, key=lambda key: key[1])]
-    return Diagram(account.info.agent, nodes, ordered, account.start["first"])
+    return Diagram(history.row.agent, nodes, ordered, history.start.first)

@@ -8,11 +8,11 @@ from __future__ import annotations
 
 import math
 import re
-import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass
 
-from rolegraph._views.report.account import Account, Call
+from rolegraph._state.history import CallAttempt, RunHistory
+from rolegraph._views.drawing.text import cells
 from rolegraph._views.report.markup import clean, render, stylesheet
 from rolegraph._views.report.timing import Timing, spans, timing_of
 
@@ -33,7 +33,7 @@ class Bar:
 @dataclass(frozen=True)
 class Lane:
     label: str
-    calls: list[Call]
+    calls: list[CallAttempt]
     bars: list[Bar]
     is_critical: bool
 
@@ -48,7 +48,7 @@ class Lane:
 
 
 class Timeline:
-    def __init__(self, calls: list[Call], timing: Timing, most_lanes: int) -> None:
+    def __init__(self, calls: list[CallAttempt], timing: Timing, most_lanes: int) -> None:
         self._critical = set(timing.critical)
         step = _round_up(max(timing.seconds, 0.001) / 4)
         self._end = 4 * step
@@ -56,8 +56,8 @@ class Timeline:
         self.ticks = ["0", *(f"{place * step * per_second:,g} {unit}" for place in range(1, 5))]
         self.lanes = [self.lane(group) for group in _groups(calls, most_lanes)]
 
-    def lane(self, calls: list[Call]) -> Lane:
-        alike: defaultdict[tuple[bool, bool, str], list[Call]] = defaultdict(list)
+    def lane(self, calls: list[CallAttempt]) -> Lane:
+        alike: defaultdict[tuple[bool, bool, str], list[CallAttempt]] = defaultdict(list)
         for call in calls:
             alike[bool(call.failure), call in self._critical, call.look].append(call)
         bars = [
@@ -73,18 +73,18 @@ class Timeline:
         return Bar(round(left, 2), round(width, 2), kind, is_critical)
 
 
-def timeline_svg(account: Account) -> str:
+def timeline_svg(history: RunHistory) -> str:
     """Draw a run's calls as an SVG document, which follows the reader's light or dark scheme."""
-    timing = timing_of(account)
-    timeline = Timeline(account.calls, timing, _PICTURE_LANES)
+    timing = timing_of(history)
+    timeline = Timeline(history.calls, timing, _PICTURE_LANES)
     labels = [_fitted(clean(lane.label)) for lane in timeline.lanes]
     return render(
         "timeline.svg",
         timeline=timeline,
         timing=timing,
-        calls=account.made,
+        calls=history.made,
         labels=labels,
-        label_cells=max(map(_cells, labels), default=0),
+        label_cells=max(map(cells, labels), default=0),
         css=stylesheet("timeline.css"),
     )
 
@@ -94,16 +94,16 @@ def _round_up(number: float) -> float:
     return next(m * power for m in (1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10, 15) if m * power >= number)
 
 
-def _step(call: Call) -> str:
+def _step(call: CallAttempt) -> str:
     return re.sub(r"\[\d+\]", "[…]", call.name)
 
 
-def _groups(calls: list[Call], most: int) -> list[list[Call]]:
+def _groups(calls: list[CallAttempt], most: int) -> list[list[CallAttempt]]:
     if len(calls) <= most:
         return [[call] for call in calls]
-    by_step: defaultdict[str, list[Call]] = defaultdict(list)
+    by_step: defaultdict[str, list[CallAttempt]] = defaultdict(list)
     # An item's further tries stay beside its first.
-    for call in sorted(calls, key=lambda c: (c.visit.number, c.body.get("item") or 0)):
+    for call in sorted(calls, key=lambda c: (c.visit.number, c.record.item or 0)):
         by_step[_step(call)].append(call)
     size = max(_MOST_IN_A_LANE, math.ceil(2 * len(calls) / most))
     groups = [part for some in by_step.values() for part in _parts(some, size)]
@@ -112,31 +112,27 @@ def _groups(calls: list[Call], most: int) -> list[list[Call]]:
     return sorted(groups, key=lambda group: group[0].number)
 
 
-def _parts(calls: list[Call], size: int) -> list[list[Call]]:
+def _parts(calls: list[CallAttempt], size: int) -> list[list[CallAttempt]]:
     return [calls[start : start + size] for start in range(0, len(calls), size)]
 
 
-def _label(calls: list[Call]) -> str:
+def _label(calls: list[CallAttempt]) -> str:
     if len(calls) == 1:
         return calls[0].name
-    items = [call.body.get("item") for call in calls]
+    items = [call.record.item for call in calls]
     if len(steps := {_step(call) for call in calls}) == 1:
         if None not in items and not calls[0].visit.within:
-            indexes = sorted(call.body["item"] for call in calls)
+            indexes = sorted(item or 0 for item in items)
             steps = {steps.pop().replace("…", f"{indexes[0]}…{indexes[-1]}")}
         return f"{steps.pop()} \N{MULTIPLICATION SIGN} {len(calls):,}"
     return f"calls {calls[0].number:,} to {calls[-1].number:,}"
 
 
-def _cells(text: str) -> int:
-    return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in text)
-
-
 def _fitted(label: str) -> str:
     """Cut a label at its start, since its end tells it from its neighbours."""
-    if _cells(label) <= _LABEL_CELLS:
+    if cells(label) <= _LABEL_CELLS:
         return label
     label = label[-_LABEL_CELLS:]
-    while _cells(label) >= _LABEL_CELLS:
+    while cells(label) >= _LABEL_CELLS:
         label = label[1:]
     return f"…{label}"

@@ -1,0 +1,130 @@
+"""What stands before a call: guards that are asked in order, until one does not allow it.
+
+Every call passes them, whoever planned it, each time that its visit is entered. So they are asked
+again after an answer or an edit.
+"""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from rolegraph._base.expressions import EvaluationError
+from rolegraph._base.values import MARKER
+from rolegraph._engine.calls.identity import CallIndex
+from rolegraph._engine.calls.site import CallSite
+from rolegraph._engine.context import Context
+from rolegraph._graph.tools.registry import Tool
+from rolegraph._state.frame import CallFailure, CallState
+from rolegraph._state.records import Outcome
+from rolegraph._state.waits import Approval
+from rolegraph.errors import ToolFailure
+
+_REREAD = "its arguments rest on a read that was made again, or on an answer, after a like write"
+
+
+@dataclass(frozen=True)
+class Scene:
+    """What guards know of the visit."""
+
+    context: Context
+    index: CallIndex
+    names: dict[str, Any]  # What a policy may read beside a call's arguments.
+    pauses: int
+
+
+# A guard allows with None, refuses with a failure, asks for an approval, or knows the outcome.
+Ruling: TypeAlias = CallFailure | Approval | Outcome | None
+Guard: TypeAlias = Callable[[Scene, CallState, CallSite], Awaitable[Ruling]]
+
+
+def key_of(tool: Tool, args: dict[str, Any]) -> str | None:
+    """Work out a write's business key, or raise an `invalid` failure."""
+    if tool.policy.key is None:
+        return None
+    try:
+        key: str = tool.policy.key(tool.with_defaults(args))
+    except EvaluationError as error:
+        raise ToolFailure("invalid", f"the key of {tool.name} cannot be made: {error}") from None
+    if MARKER.search(key):
+        raise ToolFailure("invalid", f"the key of {tool.name} holds a secret, which is not stored")
+    return key
+
+
+async def _has_a_key(scene: Scene, call: CallState, site: CallSite) -> Ruling:
+    if call.effect != "read":
+        call.key = key_of(site.tool, call.args)
+    return None
+
+
+async def _is_undecided(scene: Scene, call: CallState, site: CallSite) -> Ruling:
+    """Nobody is asked about a write whose claim in the journal settles it already."""
+    if site.tool.is_graph or not (call.key or call.in_doubt):
+        return None
+    attempt = site.next_attempt(call, scene.context.visit, scene.pauses)
+    return await scene.context.world.look_up(attempt)
+
+
+def _is_under_way(call: CallState) -> bool:
+    """What may have happened must be seen through, under the same key, and needs no new leave."""
+    return call.in_doubt or call.child is not None
+
+
+async def _is_approved(scene: Scene, call: CallState, site: CallSite) -> Ruling:
+    if _is_under_way(call) or call.leave == "given" or not (why := _why_ask(scene, call, site)):
+        return None
+    context = scene.context
+    call.args = site.tool.function.spelled_out(call.args, context.vault.admit)
+    return Approval(call.request_id(context.frame.id), call.tool, call.args, site.step, why)
+
+
+def _why_ask(scene: Scene, call: CallState, site: CallSite) -> str:
+    tool = site.tool
+    if site.approval:
+        return site.approval
+    if call.leave == "withheld":
+        return "it was rejected before, or what it was approved on has changed"
+    for condition in tool.approve:
+        try:
+            if condition(ChainMap(tool.with_defaults(call.args), scene.names)):
+                return f"the policy of {tool.name} has `approve: {condition.text}`"
+        except EvaluationError as error:
+            return f"the policy of {tool.name} could not be decided: {error}"
+    if call.tool in scene.index.graphs_left_half_done:
+        return "an earlier call of it, with other arguments, wrote and then failed"
+    repeats = call.effect == "write" and call.tool in scene.index.tools_with_kept_writes
+    return _REREAD if repeats and site.reread and not call.attempts else ""
+
+
+async def _rests_on_fresh_facts(scene: Scene, call: CallState, site: CallSite) -> Ruling:
+    try:
+        if site.recheck and not _is_under_way(call):
+            await site.recheck()
+    except ToolFailure as failure:
+        if failure.kind == "doubt" and call.leave == "given":
+            call.leave = "withheld"
+        raise
+    return None
+
+
+UP_TO_APPROVAL: Sequence[Guard] = (_has_a_key, _is_undecided, _is_approved)
+GUARDS: Sequence[Guard] = (*UP_TO_APPROVAL, _rests_on_fresh_facts)
+
+
+def is_guarded(call: CallState, site: CallSite) -> bool:
+    """Whether any guard could have a say. Most reads are spared the cost of asking them."""
+    has_conditions = site.approval or site.recheck or site.tool.approve
+    return call.effect != "read" or call.leave != "unasked" or bool(has_conditions)
+
+
+async def rule_on(scene: Scene, call: CallState, site: CallSite, guards: Sequence[Guard]) -> Ruling:
+    """Give the first ruling that does not allow the call. A guard that fails refuses it."""
+    try:
+        for guard in guards:
+            if ruling := await guard(scene, call, site):
+                return ruling
+    except ToolFailure as failure:
+        return CallFailure(failure.kind, failure.message)
+    return None

@@ -1,0 +1,36 @@
+"""Choose the host that a caller's `temporal` means. Each is imported only when it is needed."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from rolegraph._graph.graph import Graph
+from rolegraph._hosts.host import Home
+from rolegraph._hosts.lifecycle import Lifecycle, cancel
+from rolegraph._journal import Journal
+from rolegraph.run import Run
+
+if TYPE_CHECKING:
+    from langgraph.store.base import BaseStore
+
+
+def lifecycle_of(
+    graph: Graph, journal: Journal, temporal: str | None, store: BaseStore | None = None
+) -> Lifecycle:
+    store = journal.store() if store is None else store
+    if temporal is None:
+        from rolegraph._hosts.local import LocalHost
+
+        return Lifecycle(graph, journal, LocalHost(graph, journal, store))
+    from rolegraph._hosts.temporal.client import TemporalHost
+
+    return Lifecycle(graph, journal, TemporalHost(graph, journal, store, temporal))
+
+
+async def cancel_run(journal: Journal, run: str, temporal: str | None) -> Run:
+    seize = journal.own
+    if temporal is not None:
+        from rolegraph._hosts.temporal.connection import Server
+
+        seize = Server(temporal, journal).seize
+    return (await cancel(journal, run, Home(temporal=temporal), seize)).to_run()

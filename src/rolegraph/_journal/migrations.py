@@ -1,0 +1,157 @@
+"""The journal's tables, as an ordered list of steps. A new journal takes them all.
+
+The steps that are due run in one transaction, under a lock. So two processes may open a journal
+at once, and one that is killed leaves it as it was. Never change a step that has been released.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Any
+
+from rolegraph._base.codec import encode
+from rolegraph._journal import claims, frames, records
+from rolegraph._journal.database import Database
+from rolegraph._state.history import ENDED
+from rolegraph._state.records import EndRecord, PauseRecord, StartRecord
+from rolegraph._state.upgrades import FORMAT
+from rolegraph.errors import JournalError
+
+
+def migrate(db: Database) -> None:
+    if _version(db) < FORMAT:
+        with db.setting_up(), db.transaction(synced=True):
+            for step in _STEPS[_version(db) :]:
+                step(db)
+            db.change("UPDATE rolegraph_format SET version = ?", FORMAT)
+
+
+def _version(db: Database) -> int:
+    if "rolegraph_format" not in db.tables():
+        return 0
+    versions = [row[0] for row in db.query("SELECT version FROM rolegraph_format")]
+    if len(versions) != 1 or not isinstance(versions[0], int) or versions[0] < 1:
+        raise JournalError(f"The journal {db.name} is damaged: it has no format version.")
+    if versions[0] > FORMAT:
+        raise JournalError(
+            f"The journal {db.name} has format {versions[0]}, and this Rolegraph reads up "
+            f"to {FORMAT}. Upgrade Rolegraph. The journal was not changed."
+        )
+    return versions[0]
+
+
+def _run(db: Database, script: str) -> None:
+    for statement in script.split(";"):
+        db.change(statement.format(serial=db.serial, landmarks=records.LANDMARKS))
+
+
+_FORMAT_1 = """
+    CREATE TABLE rolegraph_format (version INTEGER NOT NULL);
+    INSERT INTO rolegraph_format VALUES (1);
+    CREATE TABLE rolegraph_runs (
+        id TEXT PRIMARY KEY, agent TEXT NOT NULL, status TEXT NOT NULL, reason TEXT,
+        cancel INTEGER NOT NULL DEFAULT 0,
+        started DOUBLE PRECISION NOT NULL, updated DOUBLE PRECISION NOT NULL);
+    CREATE TABLE rolegraph_records (
+        seq {serial} PRIMARY KEY, run TEXT NOT NULL, visit INTEGER NOT NULL, kind TEXT NOT NULL,
+        at DOUBLE PRECISION NOT NULL, ref TEXT, body TEXT NOT NULL);
+    CREATE INDEX rolegraph_visits ON rolegraph_records (run, visit);
+    CREATE UNIQUE INDEX rolegraph_refs ON rolegraph_records (run, ref) WHERE ref IS NOT NULL;
+    CREATE TABLE rolegraph_claims (
+        key TEXT PRIMARY KEY, run TEXT NOT NULL, call TEXT NOT NULL, fingerprint TEXT NOT NULL,
+        state TEXT NOT NULL, generation INTEGER NOT NULL DEFAULT 0, value TEXT);
+    CREATE INDEX rolegraph_claimants ON rolegraph_claims (run)"""
+
+# A process of format 1 that is still connected must fail, and not work beside this one. It can
+# start no run, as `token` has no default, and no write, as `cancel` has gone.
+_FORMAT_2 = """
+    CREATE TABLE rolegraph_runs_2 (
+        id TEXT PRIMARY KEY, agent TEXT NOT NULL, status TEXT NOT NULL, reason TEXT, pending TEXT,
+        token BIGINT NOT NULL, supervised INTEGER NOT NULL DEFAULT 0,
+        cancel_asked INTEGER NOT NULL DEFAULT 0,
+        started DOUBLE PRECISION NOT NULL, updated DOUBLE PRECISION NOT NULL);
+    INSERT INTO rolegraph_runs_2 (id, agent, status, reason, token, cancel_asked, started, updated)
+        SELECT id, agent, status, reason, 0, cancel, started, updated FROM rolegraph_runs;
+    DROP TABLE rolegraph_runs;
+    ALTER TABLE rolegraph_runs_2 RENAME TO rolegraph_runs;
+    CREATE INDEX rolegraph_by_status ON rolegraph_runs (status, started, id);
+    CREATE INDEX rolegraph_by_agent ON rolegraph_runs (agent, status, started, id);
+    CREATE INDEX rolegraph_pending ON rolegraph_runs (status, started, id)
+        WHERE pending IS NOT NULL;
+    CREATE INDEX rolegraph_landmarks ON rolegraph_records (run, kind) WHERE {landmarks};
+    ALTER TABLE rolegraph_claims ADD COLUMN token BIGINT NOT NULL DEFAULT 0;
+    CREATE TABLE rolegraph_frames (run TEXT PRIMARY KEY, frame TEXT NOT NULL);
+    CREATE TABLE rolegraph_blobs (
+        run TEXT NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (run, name));
+    CREATE TABLE rolegraph_pruned (run TEXT PRIMARY KEY);
+    CREATE TABLE rolegraph_constants (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+    INSERT INTO rolegraph_pruned SELECT run FROM rolegraph_claims WHERE state = 'pruned';
+    INSERT INTO rolegraph_constants
+        SELECT 'salt', fingerprint FROM rolegraph_claims WHERE state = 'salt';
+    DELETE FROM rolegraph_claims WHERE state IN ('pruned', 'salt')"""
+
+_FROM_TEMPORAL_TABLE = """
+    INSERT INTO rolegraph_constants SELECT 'id', value FROM rolegraph_temporal WHERE run = '';
+    INSERT INTO rolegraph_frames
+        SELECT run, value FROM rolegraph_temporal WHERE name = 'frame' AND value IS NOT NULL;
+    INSERT INTO rolegraph_blobs
+        SELECT run, name, value FROM rolegraph_temporal WHERE run != '' AND name != 'frame';
+    DROP TABLE rolegraph_temporal"""
+
+
+def _to_format_1(db: Database) -> None:
+    _run(db, _FORMAT_1)
+
+
+def _to_format_2(db: Database) -> None:
+    _require_idle(db)
+    tables = db.tables()
+    _run(db, _FORMAT_2)
+    if "rolegraph_temporal" in tables:
+        _run(db, _FROM_TEMPORAL_TABLE)
+    for run, status in db.query("SELECT id, status FROM rolegraph_runs"):
+        if status not in ENDED and "checkpoints" in tables:
+            _take_checkpoint(db, run)
+        with contextlib.suppress(JournalError, IndexError):  # It is reported when the run is read.
+            _fill_in_row(db, run, status)
+
+
+def _require_idle(db: Database) -> None:
+    running = db.query("SELECT id FROM rolegraph_runs WHERE status = 'running'")
+    writing = db.query("SELECT run, call FROM rolegraph_claims WHERE state = 'started'")
+    busy = [run for (run,) in running if db.is_locked(run)]
+    busy += [run for run, call in writing if claims.is_in_flight(db, run, call)]
+    if busy:
+        raise JournalError(
+            f"The journal {db.name} needs an upgrade, but an older Rolegraph is at work on run "
+            f"{busy[0]}. Stop that process, then try again. The journal was not changed."
+        )
+
+
+def _take_checkpoint(db: Database, run: str) -> None:
+    """Move a frame out of LangGraph's table, where an app may keep threads of its own."""
+    from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+
+    where, thread = "FROM checkpoints WHERE thread_id = ?", f"rolegraph:{run}"
+    for kind, stored in db.query(f"SELECT type, checkpoint {where} ORDER BY checkpoint_id", thread):
+        saved: Any = stored  # PostgreSQL holds it as JSON, and SQLite in LangGraph's own form.
+        if isinstance(stored, bytes):
+            saved = JsonPlusSerializer().loads_typed((kind, stored))
+        if frame := saved["channel_values"].get("__frame__"):
+            frames.put(db, run, frame)
+    db.change(f"DELETE {where}", thread)
+
+
+def _fill_in_row(db: Database, run: str, status: str) -> None:
+    requests = []
+    if status == "waiting":
+        requests = records.read(db, run, PauseRecord)[-1].requests
+    elif status in ENDED:
+        requests = records.read(db, run, EndRecord)[-1].frame.requests()
+    is_supervised = records.read(db, run, StartRecord)[0].temporal is not None
+    if requests or is_supervised:
+        sql = "UPDATE rolegraph_runs SET pending = ?, supervised = ? WHERE id = ?"
+        db.change(sql, encode(requests) if requests else None, int(is_supervised), run)
+
+
+_STEPS = [_to_format_1, _to_format_2]

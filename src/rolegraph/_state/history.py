@@ -1,0 +1,301 @@
+"""What a run's records say: its visits, its calls, what people were asked, and how it ended.
+
+Everything that shows, replays or counts a run reads this. It needs no journal and no graph.
+After a crash a visit may be recorded twice, and the later record stands.
+"""
+
+from __future__ import annotations
+
+import datetime as dt
+from collections import Counter
+from dataclasses import dataclass, field
+from decimal import Decimal
+from functools import cached_property
+from typing import Any, TypeVar
+
+from rolegraph._state.records import (
+    AnswerRecord,
+    AttemptRecord,
+    CallRecord,
+    DecisionRecord,
+    EndRecord,
+    KeptRecord,
+    NodeRecord,
+    Outcome,
+    PauseRecord,
+    Record,
+    SkippedRecord,
+    StartRecord,
+    StepRecord,
+    VisitId,
+)
+from rolegraph.run import Failure, Request, Run, RunStatus, Usage
+
+R = TypeVar("R", bound=Record)
+
+ENDED = ("done", "escalated", "cancelled")
+_UNFINISHED = "an unfinished node"
+_OF_VISITS = (NodeRecord, DecisionRecord, PauseRecord, StepRecord, SkippedRecord)
+
+
+def moment(seconds: float) -> dt.datetime:
+    return dt.datetime.fromtimestamp(seconds, dt.UTC)
+
+
+@dataclass(frozen=True)
+class RunRow:
+    """What the journal lists of a run. Times are seconds since 1970."""
+
+    id: str
+    agent: str
+    status: RunStatus
+    reason: str | None
+    started: float
+    updated: float
+    pending: list[Request]
+
+
+@dataclass(eq=False)
+class Visit:
+    """One visit of one node. `within` names the steps that led into a sub-agent."""
+
+    number: int
+    top: int  # The visit of the top graph, in which all that a sub-agent does lies.
+    within: str
+    node: str = ""  # Empty where the run stopped before any record named the node.
+    role: str = ""
+    value: Any = None
+    finished: bool = False
+    failures: list[Failure] = field(default_factory=list)
+    decision: DecisionRecord | None = None
+    calls: list[CallAttempt] = field(default_factory=list, repr=False)
+    kept: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    requests: dict[str, Request] = field(default_factory=dict)  # Of all its pauses, by id.
+
+    @property
+    def name(self) -> str:
+        return "/".join(filter(None, (self.within, self.node or _UNFINISHED)))
+
+
+@dataclass(eq=False)
+class CallAttempt:
+    """One attempt at a call of a tool or a model. Times are seconds of the run's running time."""
+
+    visit: Visit
+    record: AttemptRecord
+    outcome: Outcome  # Of the kind `unfinished` where it began, and none was recorded.
+    started: float
+    seconds: float
+    number: int = 0
+    try_number: int = 1  # Since its call last succeeded: a read made afresh is a first try.
+
+    @property
+    def failure(self) -> str | None:
+        return self.outcome.kind
+
+    @property
+    def has_failed(self) -> bool:
+        return self.failure not in (None, "unfinished")
+
+    @property
+    def ended(self) -> float:
+        return self.started + self.seconds
+
+    @property
+    def kind(self) -> str:
+        return "model" if self.record.model else self.record.effect or "undeclared"
+
+    @property
+    def look(self) -> str:
+        """How its bar is coloured."""
+        return "failed" if self.has_failed else self.failure or self.kind
+
+    @property
+    def name(self) -> str:
+        record = self.record
+        item = "" if record.item is None else f"[{record.item}]"
+        purpose = f" ({record.purpose})" if record.purpose else ""
+        return "/".join(filter(None, (self.visit.within, record.step + item + purpose)))
+
+
+@dataclass
+class Asked:
+    """A request to a person, and the answer if there is one. Times are those of the calendar."""
+
+    request: Request
+    at: float
+    answer: Any = None
+    by: str | None = None
+    answered_at: float | None = None
+
+    @property
+    def edits(self) -> list[tuple[str, Any, Any]]:
+        """List each argument that the person changed, with what it was and what it became."""
+        if self.request.kind != "approval" or not self.answer or self.answer["type"] != "edit":
+            return []
+        old, new = self.request.args or {}, self.answer["edited_action"]["args"]
+        return [(k, old.get(k), new.get(k)) for k in old | new if old.get(k) != new.get(k)]
+
+
+def count_reply(usage: Usage, node: str, calls: int, tokens: int, cost: Decimal) -> None:
+    """Add a model's reply to the totals and to its node. The call was counted when it began."""
+    usage.tokens += tokens
+    usage.cost += cost
+    before = usage.by_node.get(node, {})
+    spent: dict[str, Any] = {"model_calls": calls, "tokens": tokens, "cost": cost}
+    usage.by_node = usage.by_node | {node: {k: before.get(k, 0) + n for k, n in spent.items()}}
+
+
+class RunHistory:
+    def __init__(self, row: RunRow, records: list[Record]) -> None:
+        """The first record is the run's start."""
+        self.row, self.records = row, records
+        [self.start] = self.of(StartRecord)
+        ends, pauses = self.of(EndRecord), self.of(PauseRecord)
+        self.outcome: Run | None = None  # None: it is running, or was interrupted.
+        self.ended_at = ""  # The node, which a spent budget may have kept from its visit.
+        if row.status in ENDED and ends:
+            self.outcome, self.ended_at = ends[-1].frame.to_run(), ends[-1].frame.at
+        elif row.status == "waiting" and pauses:
+            pending = row.pending or pauses[-1].requests
+            self.outcome = Run(row.id, "waiting", pending=pending, usage=pauses[-1].usage)
+        visits = _visits(records)
+        self.visits = list(visits.values())
+        self.path = [visit for visit in self.visits if not visit.within]  # Of the top graph.
+        self.attempts = _attempts(records, visits)  # By call and attempt, as they were recorded.
+        self.calls = sorted(self.attempts.values(), key=lambda call: call.started)
+        for number, call in enumerate(self.calls, 1):
+            call.number = number
+            call.visit.calls.append(call)
+        if len(self.path) < 2:
+            self.name_the_last_visit(self.ended_at or self.start.first)
+        elif self.ended_at or not (decision := self.path[-2].decision):
+            self.name_the_last_visit(self.ended_at)
+        else:
+            self.name_the_last_visit(decision.to)
+
+    def of(self, kind: type[R]) -> list[R]:
+        return [record for record in self.records if isinstance(record, kind)]
+
+    def name_the_last_visit(self, node: str | None) -> None:
+        """Name a visit that was cut short. It has only its calls, which do not say their node."""
+        if self.path and not self.path[-1].node:
+            self.path[-1].node = node or ""
+
+    @property
+    def made(self) -> list[CallAttempt]:
+        """The calls that reached a tool or a model, and were not settled from the journal."""
+        return [call for call in self.calls if call.outcome.made]
+
+    @property
+    def counts(self) -> Counter[str]:
+        return Counter(visit.node for visit in self.path if visit.node)
+
+    @property
+    def taken(self) -> Counter[tuple[str, int]]:
+        """How often each edge was taken, by its node and its place among that node's edges."""
+        # Only a plain `continue`, its node's one edge, is taken without a decision's record.
+        path = self.path
+        if path and path[-1].node == self.ended_at and not path[-1].decision:
+            path = path[:-1]  # The run ended before an edge was chosen.
+        edges = (
+            (visit.node, visit.decision.edge if visit.decision else None if visit.failures else 0)
+            for visit in path
+            if visit.finished
+        )
+        return Counter((node, edge) for node, edge in edges if edge is not None)
+
+    @cached_property
+    def asked(self) -> list[Asked]:
+        asked: dict[str, Asked] = {}
+        for record in self.records:
+            match record:
+                case PauseRecord():
+                    requests = record.requests
+                case EndRecord():
+                    requests = record.frame.requests()
+                case AnswerRecord():
+                    requests = [Request(record.id, record.kind)]
+                case _:
+                    continue
+            for request in requests:
+                one = asked.setdefault(request.id, Asked(request, record.at))
+                if isinstance(record, AnswerRecord):
+                    one.answer, one.by, one.answered_at = record.answer, record.by, record.at
+        return list(asked.values())
+
+    @property
+    def usage(self) -> Usage:
+        return self.outcome.usage if self.outcome else self.recorded_usage()
+
+    def recorded_usage(self) -> Usage:
+        """Count what the records show to be spent. A call that left none is not in it."""
+        ends = [*(c.ended for c in self.calls), *(node.seconds for node in self.of(NodeRecord))]
+        usage = Usage(visits=len(self.visits), seconds=max(ends, default=0.0))
+        nodes = {visit.top: visit.name for visit in self.path}
+        for call in self.made:
+            if call.record.model:
+                usage.model_calls += 1
+                cost = isinstance(call.record, CallRecord) and call.record.cost
+                tokens = sum(call.outcome.tokens or ())
+                count_reply(usage, nodes[call.visit.top], 1, tokens, cost or Decimal(0))
+            else:
+                usage.tool_calls += 1 + call.outcome.hedged
+        return usage
+
+
+def _visits(records: list[Record]) -> dict[VisitId, Visit]:
+    records = [record for record in records if isinstance(record, _OF_VISITS)]
+    ids = {record.visit for record in records}
+    ids |= {VisitId(id.number) for id in ids}
+    # Scopes sort so that each sub-agent's visits stay together, after the visit that called it.
+    ordered = sorted(ids, key=lambda id: (id.number, _natural(id.within), id.scope))
+    visits = {id: Visit(number, id.number, id.within) for number, id in enumerate(ordered, 1)}
+    for record in records:
+        visit = visits[record.visit]
+        match record:
+            case NodeRecord():
+                visit.node, visit.role, visit.value = record.node, record.role, record.value
+                visit.failures, visit.finished = record.failures, True
+            case DecisionRecord():
+                visit.node, visit.decision = record.node, record
+            case PauseRecord():
+                visit.node = record.node
+                visit.requests |= {request.id: request for request in record.requests}
+            case KeptRecord() if record.step not in visit.kept:
+                visit.kept.append(record.step)
+            case SkippedRecord():
+                visit.skipped = record.steps
+    return visits
+
+
+def _natural(within: str) -> str:
+    """Pad the indexes in a name, so that parts[2] sorts before parts[10]."""
+    return "]".join(
+        f"{name}{bracket}{index:0>9}" if bracket else index
+        for name, bracket, index in (part.rpartition("[") for part in within.split("]"))
+    )
+
+
+def _attempts(
+    records: list[Record], visits: dict[VisitId, Visit]
+) -> dict[tuple[str, int], CallAttempt]:
+    found: dict[tuple[str, int], CallAttempt] = {}
+    clock = 0.0
+    for record in records:
+        if isinstance(record, NodeRecord):
+            clock = record.seconds
+        elif isinstance(record, AttemptRecord):
+            call = CallAttempt(visits[record.visit], record, Outcome(kind="unfinished"), clock, 0.0)
+            if isinstance(record, CallRecord):
+                call.outcome, call.started, call.seconds = (
+                    record.outcome,
+                    record.started,
+                    record.seconds,
+                )
+            found[record.id], clock = call, max(clock, call.ended)
+    for id, number in sorted(found):
+        if (before := found.get((id, number - 1))) and before.failure:
+            found[id, number].try_number = before.try_number + 1
+    return found

@@ -1,0 +1,39 @@
+"""Which reads a value rests on, so that a doubt about the value can reach them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+
+@dataclass
+class Origin:
+    """The nearest reads that a value rests on, by their calls' ids.
+
+    A step that is itself a read has the shape `one`, or `each` with an id for every item.
+    """
+
+    reads: list[str | None] = field(default_factory=list)
+    shape: Literal["one", "each"] | None = None
+    reread_in: int = -1  # The last lap in which a read behind it, however far, was made again.
+    parts: dict[str, Origin] = field(default_factory=dict)
+
+    def walk(self) -> Iterator[Origin]:
+        yield self
+        for part in self.parts.values():
+            yield from part.walk()
+
+
+def origin_of(paths: Iterable[tuple[str, ...]], origins: Mapping[str, Origin]) -> Origin:
+    """Give the origin of whatever is computed from `paths`."""
+    reads: dict[str | None, None] = {}
+    reread_in = -1
+    for name, *fields in paths:
+        origin = origins.get(name)
+        while origin and fields and fields[0] in origin.parts:
+            origin = origin.parts[fields.pop(0)]
+        for part in origin.walk() if origin else ():
+            reads.update(dict.fromkeys(part.reads))
+            reread_in = max(reread_in, part.reread_in)
+    return Origin([read for read in reads if read], reread_in=reread_in)
