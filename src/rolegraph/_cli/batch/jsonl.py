@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import codecs
 import io
-import json
 import re
 import sys
 from collections.abc import Iterator
@@ -12,12 +11,12 @@ from dataclasses import dataclass
 
 from rolegraph._base.diagnostics import Fault
 from rolegraph._graph.source import Source, locate, read_text
+from rolegraph._graph.source.files import encoding_of
 from rolegraph.errors import GraphError, InputError, RunError
 
 MAX_LINE = 2**24  # Characters.
 
 _BAD_BYTES = "\udcff"  # No decoder gives a lone surrogate by itself.
-_ENCODINGS = ("utf-16", "utf-32")
 _BLANK = re.compile(r"[\s\ufeff\x1a]*")
 
 codecs.register_error("rolegraph-mark", lambda error: (_BAD_BYTES, error.end))
@@ -53,10 +52,7 @@ def read_lines(name: str) -> Iterator[Line]:
     try:
         file = io.FileIO(sys.stdin.fileno(), closefd=False) if name == "-" else _opened(name)
         with io.BufferedReader(file) as raw:
-            found = json.detect_encoding(raw.peek(4)[:4])
-            text = io.TextIOWrapper(
-                raw, found if found in _ENCODINGS else "utf-8", "rolegraph-mark"
-            )
+            text = io.TextIOWrapper(raw, encoding_of(raw.peek(4)), "rolegraph-mark")
             for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 1), ""), 1):
                 if len(line) > MAX_LINE and not line.endswith("\n"):
                     while (rest := text.readline(MAX_LINE)) and not rest.endswith("\n"):

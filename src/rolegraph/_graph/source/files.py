@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import json
 import os
 from dataclasses import replace
@@ -18,13 +17,6 @@ from rolegraph.errors import GraphError, Problem
 LIBRARY_PREFIX = "rolegraph:"
 MAX_BYTES = 64 * 2**20
 _SMALL = 2**20
-
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 
 
 def library() -> Path:
@@ -98,8 +90,14 @@ def read_characters(path: Path) -> str:
     return _decode(raw, name)
 
 
+def encoding_of(start: bytes) -> str:
+    """Name the encoding that a file's byte order mark declares. With no mark, it is UTF-8."""
+    found = json.detect_encoding(start)
+    return "utf-8" if found.endswith(("-le", "-be")) else found  # Those are guesses from zeros.
+
+
 def _decode(raw: bytes, name: str) -> str:
-    encoding = next((code for mark, code in _MARKS.items() if raw.startswith(mark)), "utf-8-sig")
+    encoding = encoding_of(raw)
     try:
         return raw.decode(encoding)
     except UnicodeDecodeError as error:
