@@ -14,6 +14,7 @@ from fractions import Fraction
 from typing import NamedTuple, TypeAlias
 
 from rolegraph._base.diagnostics import Fault, suggest
+from rolegraph._base.wording import plural
 from rolegraph._strips.strips import (
     EQUALS,
     ROOT_TYPE,
@@ -21,7 +22,6 @@ from rolegraph._strips.strips import (
     Atom,
     Condition,
     Task,
-    counted,
     lineage,
     typed,
     written,
@@ -248,7 +248,7 @@ class Builder:
         parameters = table[head.text]
         usage = written([head.text, *typed(parameters)])
         if len(terms) != len(parameters):
-            takes = counted(len(parameters), "argument")
+            takes = plural(len(parameters), "argument")
             message = f"'{head.text}' takes {takes}, but is given {len(terms)}."
             raise Refusal(head.place, Fault("wrong-arity", message, f"It is declared as {usage}."))
         for term, kind in zip(terms, parameters.values(), strict=True):

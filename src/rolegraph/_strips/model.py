@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from rolegraph._base.diagnostics import Fault
 from rolegraph._base.verdict import Verdict
+from rolegraph._base.wording import plural
 from rolegraph._graph.source import Source, locate, read_file, read_text
 from rolegraph._graph.source.files import display_name, read_characters
 from rolegraph._strips import downward, ordering, verifier, writing
@@ -17,7 +18,7 @@ from rolegraph._strips.grounding import ground
 from rolegraph._strips.limits import Allowance, LimitReached
 from rolegraph._strips.pddl_reader import read_pddl
 from rolegraph._strips.search import Search
-from rolegraph._strips.strips import Action, Task, counted, plain
+from rolegraph._strips.strips import Action, Task, plain
 from rolegraph._strips.yaml_reader import read_mapping
 from rolegraph.errors import GraphError, Problem, ToolFailure
 
@@ -97,7 +98,7 @@ class ActionModel:
             return self._outcome("unsolvable", f"There is no plan: {reason}.", None, allowance)
         what = "A cheapest plan" if search == "optimal" else "A plan"
         return self._outcome(
-            "solved", f"{what} has {counted(len(steps), 'step')}.", steps, allowance
+            "solved", f"{what} has {plural(len(steps), 'step')}.", steps, allowance
         )
 
     def _outcome(
@@ -134,7 +135,7 @@ class ActionModel:
         return writing.in_words(self._task)
 
     def __repr__(self) -> str:
-        return f"<ActionModel {self._task.domain}: {counted(len(self._task.actions), 'action')}>"
+        return f"<ActionModel {self._task.domain}: {plural(len(self._task.actions), 'action')}>"
 
 
 def _located(name: str | os.PathLike[str]) -> Path:

@@ -10,7 +10,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from rolegraph._base.diagnostics import suggest
-from rolegraph._strips.strips import Action, Task, counted, lineage, typed, written
+from rolegraph._base.wording import plural
+from rolegraph._strips.strips import Action, Task, lineage, typed, written
 
 MAX_STEPS = 10_000
 MAX_LINE = 10_000
@@ -107,7 +108,7 @@ def _step(task: Task, name: str, args: list[str]) -> Action:
         raise Malformed(text, f"There is no action '{name[:200]}'. {hint}")
     usage = written([action.name, *typed(action.parameters)])
     if len(args) != len(action.parameters):
-        takes = counted(len(action.parameters), "argument")
+        takes = plural(len(action.parameters), "argument")
         raise Malformed(text, f"'{action.name}' takes {takes}, not {len(args)}: {usage}.")
     if any("=" in arg for arg in args):
         args = _in_order(action, args, Malformed(text, f"The arguments do not fit {usage}."))

@@ -121,7 +121,3 @@ def typed(names: Mapping[str, str]) -> list[str]:
 
 def plain(number: Fraction) -> int | float:
     return int(number) if number.denominator == 1 else float(number)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

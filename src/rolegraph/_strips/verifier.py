@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from typing import Any, cast
 
 from rolegraph._base.verdict import Verdict
+from rolegraph._base.wording import plural
 from rolegraph._strips.plan_text import Malformed, read_plan
-from rolegraph._strips.strips import Action, Atom, Condition, Task, counted, plain, written
+from rolegraph._strips.strips import Action, Atom, Condition, Task, plain, written
 
 
 def verify(task: Task, plan: str | Sequence[str]) -> tuple[Verdict, list[Action]]:
@@ -47,7 +48,7 @@ def _run(task: Task, steps: list[Action]) -> Verdict:
         lead = "Every step can run, but at the end" if steps else "The plan has no steps, and"
         feedback = f"{lead} the goal lacks {_explained(unmet, steps)}."
         return _verdict("goal_unmet", feedback, steps, unmet=list(map(str, unmet)), cost=cost)
-    feedback = f"The plan is valid: {counted(len(steps), 'step')}, at a cost of {cost}."
+    feedback = f"The plan is valid: {plural(len(steps), 'step')}, at a cost of {cost}."
     return _verdict("valid", feedback, steps, cost=cost)
 
 

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from rolegraph._base.diagnostics import suggest
+from rolegraph._base.wording import plural
 from rolegraph._cli.options import GraphFile, Json, ToolFiles
-from rolegraph._views.terminal.output import BAD_USAGE, FAILED, plural, print_json, print_table, say
+from rolegraph._views.terminal.output import BAD_USAGE, FAILED, print_json, print_table, say
 from rolegraph.errors import GraphError, Problem, RunError
 
 if TYPE_CHECKING:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable
 
 import networkx as nx
 
+from rolegraph._base.wording import plural
 from rolegraph._graph import spec
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.plans import Plan, identifier
@@ -57,13 +58,13 @@ def _work(graph: Graph, name: str) -> list[str]:
         return []
     lines = []
     if name in graph.plans:
-        lines.append(_count(len(graph.plans[name].steps), "step"))
+        lines.append(plural(len(graph.plans[name].steps), "step"))
     elif node.prompt:
         lines.append(f"asks model {node.model}" if node.model else "asks a model")
     elif node.uses:
         lines.append(f"uses {node.uses.rpartition(':')[2]}")
     if isinstance(node, spec.Planner) and name not in graph.plans and node.most_steps < math.inf:
-        lines.append(f"at most {_count(node.max_steps, 'step')}")
+        lines.append(f"at most {plural(node.max_steps, 'step')}")
     if isinstance(node, spec.Observer):
         lines += [f"expects: {sentence}" for sentence in node.expect]
     if isinstance(node, spec.Evaluator) and node.require:
@@ -123,7 +124,7 @@ def _box(graph: Graph, plan: Plan, group: list[str]) -> Node:
     effect = next(kind for kind in ("write", "undeclared", "read") if kind in effects)
     if len(group) > 1:
         lines = [f"{count:,} of {tool}()" for tool, count in tools.most_common(3)]
-        lines += [f"and {_count(len(tools) - 3, 'other tool')}"] if len(tools) > 3 else []
+        lines += [f"and {plural(len(tools) - 3, 'other tool')}"] if len(tools) > 3 else []
         return Node(f"{group[0]} and {len(group) - 1:,} more", effect, lines)
     step = plan.steps[group[0]]
     lines = [f"{step.call.tool}()"]
@@ -136,7 +137,3 @@ def _box(graph: Graph, plan: Plan, group: list[str]) -> Node:
     lines += ["optional"] if step.optional else []
     lines += [f"undo {step.undo.tool}()"] if step.undo else []
     return Node(group[0], effect, lines)
-
-
-def _count(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -17,6 +17,11 @@ def visible(text: str) -> str:
 
 
 def cells(text: str) -> int:
+    """Measure text for a drawing, in the cells of a fixed-width font.
+
+    Rich's measure is a terminal's. It gives no room to the vowel signs of Indic scripts, which a
+    font does draw.
+    """
     if text.isascii():
         return len(text)
     wide = sum(unicodedata.east_asian_width(c) in "WF" for c in text)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from typing import Generic, TypeVar
 
-from rolegraph._views.terminal.output import plural
+from rolegraph._base.wording import plural
 
 T = TypeVar("T")
 

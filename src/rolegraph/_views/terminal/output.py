@@ -10,6 +10,8 @@ import sys
 import textwrap
 from typing import Any
 
+from rolegraph._base.wording import plural as plural
+
 FAILED, BAD_USAGE = 1, 2
 EXIT_CODES = {"done": 0, "escalated": 3, "cancelled": 3, "waiting": 4}
 
@@ -84,6 +86,7 @@ def print_json(data: Any) -> None:
 
 
 def _cells(text: str) -> int:
+    """Measure text as a terminal does. Most tables are ASCII, and Rich is slow to import."""
     if text.isascii():
         return len(text)
     from rich.cells import cell_len
@@ -97,7 +100,3 @@ def print_table(rows: list[list[str]], indent: str = "") -> None:
     for row in rows:
         padded = (text + " " * (n - _cells(text)) for text, n in zip(row, widths, strict=True))
         say(indent + "  ".join(padded).rstrip())
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

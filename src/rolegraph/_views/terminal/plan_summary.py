@@ -11,6 +11,7 @@ from typing import Any
 
 import networkx as nx
 
+from rolegraph._base.wording import plural
 from rolegraph._checks.expression_sites import sites
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.spec import Edge, Evaluator, Executor, Observer, Planner
@@ -82,7 +83,7 @@ def _constraints(
 ) -> list[str]:
     found = list(node.constraints)
     if (node.prompt or node.uses) and node.most_steps < math.inf:
-        found.append(f"at most {node.max_steps:,} step{'s' * (node.max_steps > 1)}")
+        found.append(f"at most {plural(node.max_steps, 'step')}")
     for name in stretch:
         executor = graph.spec.nodes[name]
         if isinstance(executor, Executor) and executor.take:
