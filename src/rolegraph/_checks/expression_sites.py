@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rolegraph._base.expressions import Expression
 from rolegraph._graph.graph import Graph
@@ -25,58 +26,46 @@ class ExpressionSite:
 
 
 def sites(graph: Graph) -> Iterator[ExpressionSite]:
-    for site in _whole(graph):
-        parts = [part for _, part, _ in site.expression.pieces if part]
-        for part in parts if site.expression.pieces else [site.expression]:
-            yield ExpressionSite(
-                site.source, site.trail, part, site.node, site.own, site.edge, site.step
-            )
+    """Yield every expression. A template gives those in its braces."""
+    for site in itertools.chain(_in_nodes(graph), _in_plans(graph)):
+        if pieces := site.expression.pieces:
+            yield from (replace(site, expression=part) for _, part, _ in pieces if part)
+        else:
+            yield site
 
 
-def _whole(graph: Graph) -> Iterator[ExpressionSite]:
+def _in_nodes(graph: Graph) -> Iterator[ExpressionSite]:
     source = graph.source
     for name, node in graph.spec.nodes.items():
-        trail = ("nodes", name)
+        trail: Trail = ("nodes", name)
         if isinstance(node, Executor) and node.take:
             yield ExpressionSite(source, (*trail, "take"), node.take, name)
         if isinstance(node, Thinker):
-            yield from (
-                ExpressionSite(source, (*trail, "with", k), v, name)
-                for k, v in node.bindings.items()
-            )
+            for key, value in node.bindings.items():
+                yield ExpressionSite(source, (*trail, "with", key), value, name)
             own = frozenset(node.bindings)
             for key in ("prompt", "messages", "native"):
-                if value := getattr(node, key, None):
-                    yield ExpressionSite(source, (*trail, key), value, name, own)
+                if part := getattr(node, key, None):
+                    yield ExpressionSite(source, (*trail, key), part, name, own)
             for section in ("facts", "expect", "require"):
                 for key, value in (getattr(node, section, None) or {}).items():
                     yield ExpressionSite(source, (*trail, section, key), value, name, own | {name})
         for index, edge in enumerate(graph.spec.edges.get(name, ())):
-            keyed = {(key,): getattr(edge, key) for key in ("when", "say", "output")}
-            for keys, value in (
-                keyed | {("set", k): v for k, v in edge.assignments.items()}
-            ).items():
-                if value:
-                    yield ExpressionSite(
-                        source, ("edges", name, index, *keys), value, name, edge=index
-                    )
+            trail = ("edges", name, index)
+            for key in ("when", "say", "output"):
+                if part := getattr(edge, key):
+                    yield ExpressionSite(source, (*trail, key), part, name, edge=index)
+            for key, value in edge.assignments.items():
+                yield ExpressionSite(source, (*trail, "set", key), value, name, edge=index)
+
+
+def _in_plans(graph: Graph) -> Iterator[ExpressionSite]:
     for planner, plan in graph.written.items():
         node = graph.spec.nodes[planner]
         assert isinstance(node, Planner)
         for name, step in plan.steps.items():
-            own = frozenset([*node.bindings, *(step.for_each.names if step.for_each else ())])
-            call = step.call
-            parts = [
-                ("call", part) for part in (*call.positional, *call.named.values(), *call.spread)
-            ]
-            parts += [
-                (key, part)
-                for key in ("when", "approve", "timeout")
-                if (part := getattr(step, key))
-            ]
-            parts += [("recheck", part) for part in step.recheck]
-            parts += [("for_each", step.for_each.source)] if step.for_each else []
-            for key, part in parts:
-                yield ExpressionSite(
-                    plan.source, (*plan.trail, name, key), part, planner, own, step=step
-                )
+            own = frozenset([*node.bindings, *step.loop_names])
+            loop = [("for_each", step.for_each.source)] if step.for_each else []
+            for key, part in step.expressions() + loop:
+                trail = (*plan.trail, name, key)
+                yield ExpressionSite(plan.source, trail, part, planner, own, step=step)

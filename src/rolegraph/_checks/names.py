@@ -11,7 +11,7 @@ from rolegraph._base.expressions import Expression, Path
 from rolegraph._checks.calls import step_faults
 from rolegraph._graph.graph import Graph, WrittenPlan
 from rolegraph._graph.source import Source, Trail
-from rolegraph._graph.spec import Evaluator, Executor, Observer, Planner
+from rolegraph._graph.spec import Executor, Observer, Planner
 from rolegraph._graph.spec.base import RESERVED
 from rolegraph._graph.spec.nodes import Thinker
 from rolegraph._graph.tools.registry import Tool
@@ -34,9 +34,9 @@ def _cannot_be_paced(tool: Tool) -> str:
         return "is a graph, and only its tools can have a `rate` or `hedge`"
     if policy.hedge and (tool.prompt or tool.effect.kind != "read"):
         return "has a `hedge`, which makes a call twice, so it must be a function that is a `read`"
-    return "has a `hedge`, which would exceed its `concurrency`" * bool(
-        policy.hedge and policy.concurrency
-    )
+    if policy.hedge and policy.concurrency:
+        return "has a `hedge`, which would exceed its `concurrency`"
+    return ""
 
 
 class _Names:
@@ -118,13 +118,10 @@ class _Names:
             self._read(getattr(node, key, None), (*trail, key), known, node.bindings)
         if name in self.graph.functions:
             self._check_function(name, node, known)
-        sections = {}
         if isinstance(node, Observer):
-            sections, known = {"facts": node.facts, "expect": node.expect}, known | {name}
-        if isinstance(node, Evaluator):
-            sections = {"require": node.require}
-        for section, expressions in sections.items():
-            for key, value in (expressions or {}).items():
+            known = known | {name}
+        for section in ("facts", "expect", "require"):
+            for key, value in (getattr(node, section, None) or {}).items():
                 self._read(value, (*trail, section, key), known, node.bindings)
 
     def _check_function(self, name: str, node: Thinker, known: set[str]) -> None:

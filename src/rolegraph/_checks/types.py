@@ -26,10 +26,8 @@ def check_types(graph: Graph) -> None:
     for planner, plan in graph.written.items():
         bound = getattr(graph.spec.nodes[planner], "bindings", {})
         for name, step in plan.steps.items():
-            own = {*bound, *(step.for_each.names if step.for_each else ())}
-            known = {
-                p[0]: shapes[p[0]] for p in step.call.paths if p[0] in shapes and p[0] not in own
-            }
+            read = {path[0] for path in step.call.paths}.difference(bound, step.loop_names)
+            known = {key: shapes[key] for key in read if key in shapes}
             for fault in value_faults(step.call, graph.tools.get(step.call.tool), known, {}):
                 if fault.code != "unknown-field":
                     graph.problems.append(plan.source.problem((*plan.trail, name, "call"), fault))

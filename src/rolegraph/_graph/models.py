@@ -38,8 +38,7 @@ class Models:
         declared = dict(self.declared)
         for alias, spec in own.items():
             theirs = self.declared.get(alias) if spec.name is None else None
-            given = {key: getattr(theirs, key) for key in theirs.model_fields_set} if theirs else {}
-            declared[alias] = spec.model_copy(update=given)
+            declared[alias] = spec.overlaid(theirs) if theirs else spec
         renamed = {a: to for a, to in self.renamed.items() if not (a in own and own[a].name)}
         first = Models(own).first if own else self.first
         if default:

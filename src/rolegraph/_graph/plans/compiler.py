@@ -59,17 +59,14 @@ class Plan:
     def has_loops(self) -> bool:
         return any(step.for_each for step in self.steps.values())
 
-    def graph(self) -> nx.DiGraph[str]:
-        return _graph(self.needs)
-
     def stages(self) -> list[list[str]]:
         """Group the steps by depth. No step in a group needs another in it."""
         place = {name: index for index, name in enumerate(self.steps)}
-        groups = nx.topological_generations(self.graph())
+        groups = nx.topological_generations(_graph(self.needs))
         return [sorted(group, key=place.__getitem__) for group in groups]
 
     def longest_chain(self) -> list[str]:
-        return list(nx.dag_longest_path(self.graph(), topo_order=list(self.steps)))
+        return list(nx.dag_longest_path(_graph(self.needs), topo_order=list(self.steps)))
 
 
 def compile_plan(steps: Mapping[str, Step], effect_of: Callable[[str], Effect]) -> Plan:

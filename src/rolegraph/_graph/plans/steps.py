@@ -11,8 +11,6 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Annotated, Any, Literal
 
-from pydantic import model_validator
-
 from rolegraph._base.codec import show
 from rolegraph._base.diagnostics import Fault
 from rolegraph._base.expressions import EvaluationError, Expression, Path, parse
@@ -63,9 +61,12 @@ class ToolCall:
         return cls(text.strip(), tree.func.id, positional, named, tuple(spread))
 
     @property
+    def parts(self) -> tuple[Expression, ...]:
+        return (*self.positional, *self.named.values(), *self.spread)
+
+    @property
     def paths(self) -> list[Path]:
-        parts = (*self.positional, *self.named.values(), *self.spread)
-        return [path for part in parts for path in part.paths]
+        return [path for part in self.parts for path in part.paths]
 
     def arguments(self, values: Mapping[str, Any], order: list[str]) -> dict[str, Any]:
         """Evaluate the arguments, naming those without a name after `order`."""
@@ -156,6 +157,8 @@ def _optional(data: Any) -> Any:
 class Step(Model):
     """A step as it is written. The short form is the `call` alone."""
 
+    short_form = "call"
+
     call: Annotated[ToolCall, parsed_by(ToolCall.of)]
     after: Annotated[list[str], listed] = []
     when: Expr | None = None
@@ -170,29 +173,27 @@ class Step(Model):
     recheck: Annotated[list[Expr], listed] = []
     undo: Annotated[ToolCall, parsed_by(ToolCall.of)] | None = None
 
-    @model_validator(mode="before")
-    @classmethod
-    def _short_form(cls, data: Any) -> Any:
-        return data if isinstance(data, Mapping) else {"call": data}
-
     def seconds(self, values: Mapping[str, Any]) -> float | None:
         """Work out the timeout of one call."""
         return _seconds(self.timeout(values)) if self.timeout else None
 
+    @property
+    def loop_names(self) -> list[str]:
+        return self.for_each.names if self.for_each else []
+
+    def expressions(self) -> list[tuple[str, Expression]]:
+        """List what is worked out before each of the step's calls, with the key that holds it."""
+        found = [("call", part) for part in self.call.parts]
+        options = {"when": self.when, "approve": self.approve, "timeout": self.timeout}
+        found += [(key, part) for key, part in options.items() if part]
+        return found + [("recheck", part) for part in self.recheck]
+
     def reads(self, name: str) -> list[tuple[str, Path]]:
         """List what the step called `name` reads from outside itself, with the key that does."""
-        own = self.for_each.names if self.for_each else []
-        found = [("call", path) for path in self.call.paths]
-        for key, part in (
-            ("when", self.when),
-            ("approve", self.approve),
-            ("timeout", self.timeout),
-        ):
-            found += [(key, path) for path in part.paths] if part else []
-        found += [("recheck", path) for part in self.recheck for path in part.paths]
+        found = [(key, path) for key, part in self.expressions() for path in part.paths]
         if self.undo:
             found += [("undo", path) for path in self.undo.paths if path[0] != name]
-        found = [(key, path) for key, path in found if path[0] not in own]
+        found = [(key, path) for key, path in found if path[0] not in self.loop_names]
         if self.for_each:
             found += [("for_each", path) for path in self.for_each.source.paths]
         return found

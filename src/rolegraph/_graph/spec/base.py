@@ -4,7 +4,7 @@ import keyword
 import unicodedata
 from collections.abc import Callable, Mapping
 from functools import cache
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import (
     AfterValidator,
@@ -44,17 +44,22 @@ class Model(BaseModel):
     model_config = ConfigDict(frozen=True, extra="allow", defer_build=True)
 
     __pydantic_extra__: dict[str, Annotated[Any, AfterValidator(_unknown)]] = Field(init=False)
+    short_form: ClassVar[str | None] = None  # The key whose value may stand for the whole part.
 
     @model_validator(mode="before")
     @classmethod
     def _mark_unknown_keys(cls, data: Any) -> Any:
         if not isinstance(data, Mapping):
-            return data
+            return {cls.short_form: data} if cls.short_form else data
         known = _keys(cls)
         for key in ("approve", "when", "max"):  # Left blank, each would fail open.
             if key in known and data.get(key, ...) is None:
                 raise Fault("wrong-type", f"`{key}` is empty.", "Give it a value, or remove it.")
         return {key: value if key in known else (key, known) for key, value in data.items()}
+
+    def overlaid(self, other: Self) -> Self:
+        """Give a copy in which the keys that `other` sets have its values."""
+        return self.model_copy(update={key: getattr(other, key) for key in other.model_fields_set})
 
 
 def parsed_by(parse: Callable[[Any], Any]) -> GetPydanticSchema:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from functools import cached_property
 from typing import Annotated, Any, Self
 
@@ -26,6 +25,8 @@ _ONLY_ON = {
 class Edge(Model):
     """One way out of a node. The short form is the name of the next node."""
 
+    short_form = "continue"
+
     continue_: str | None = Field(None, alias="continue")
     branch: str | None = None
     retry: str | None = None
@@ -44,11 +45,6 @@ class Edge(Model):
     for_: str | None = Field(None, alias="for")
     to: str | None = None
     output: Expr | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _short_form(cls, data: Any) -> Any:
-        return data if isinstance(data, Mapping) else {"continue": data}
 
     def _get(self, key: str) -> Any:
         return getattr(self, f"{key}_" if key in ("continue", "for") else key)

@@ -139,17 +139,14 @@ def _number(data: Any) -> Decimal:
 class Input(Model):
     """One input. The short form is the `type` alone."""
 
+    short_form = "type"
+
     type: Annotated[Type, parsed_by(Type.of)]
     default: Any = None
     description: Text = ""
     minimum: Annotated[Decimal, parsed_by(_number)] | None = None
     maximum: Annotated[Decimal, parsed_by(_number)] | None = None
     secret: Flag = False
-
-    @model_validator(mode="before")
-    @classmethod
-    def _short_form(cls, data: Any) -> Any:
-        return data if isinstance(data, Mapping) else {"type": data}
 
     @model_validator(mode="after")
     def _default_fits(self) -> Self:

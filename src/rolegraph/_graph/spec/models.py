@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from decimal import Decimal
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model
 
 from rolegraph._base.expressions.operations import exact
 from rolegraph._graph.spec.base import (
@@ -39,6 +39,8 @@ class Price(Model):
 class ModelSpec(Model):
     """One model. The short form is its `name` alone; with no name, the caller supplies it."""
 
+    short_form = "name"
+
     name: str | None = None
     price: Price | None = None
     max_tokens: Positive | None = None
@@ -50,22 +52,14 @@ class ModelSpec(Model):
     optional: Flag = False
     options: dict[str, Any] = {}
 
-    @model_validator(mode="before")
-    @classmethod
-    def _short_form(cls, data: Any) -> Any:
-        return data if isinstance(data, Mapping) else {"name": data}
-
 
 class Returned(Model):
     """One field of a structured reply. The short form is the `type` alone."""
 
+    short_form = "type"
+
     type: Annotated[Type, parsed_by(Type.of)]
     description: Text = ""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _short_form(cls, data: Any) -> Any:
-        return data if isinstance(data, Mapping) else {"type": data}
 
 
 class PromptTool(Model):

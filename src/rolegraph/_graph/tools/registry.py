@@ -125,9 +125,8 @@ class Tool:
 
     def under(self, policy: Policy) -> Tool:
         """Lay `policy` over this tool's own. It can add a need for approval, never remove one."""
-        given = {key: getattr(policy, key) for key in policy.model_fields_set}
         approve = (*self.approve, policy.approve) if policy.approve else self.approve
-        return replace(self, policy=self.policy.model_copy(update=given), approve=approve)
+        return replace(self, policy=self.policy.overlaid(policy), approve=approve)
 
     @cached_property
     def effect(self) -> Effect:
