@@ -33,18 +33,17 @@ def checked_graph(source: GraphSource, tools: Tools = (), model: Any = None) -> 
 
 
 def _further(file: Source, tools: Tools, model: Any) -> list[Problem]:
-    salvaged = without_faults(file)
-    if salvaged is None:
+    """Give the problems that remain once the file's faulty keys are taken out."""
+    if (partial := without_faults(file)) is None:
         return []
+    source, dropped = partial
     try:
-        graph = read_graph(salvaged[0], tools, model)
+        graph = read_graph(source, tools, model)
     except GraphError:
         return []
     _check(graph)
-    follows = [f"'{key}'" for key in salvaged[1]]
-    return [
-        p for p in graph.problems if p.code in RELIABLE and not any(k in p.message for k in follows)
-    ]
+    reliable = (problem for problem in graph.problems if problem.code in RELIABLE)
+    return [p for p in reliable if not any(f"'{key}'" in p.message for key in dropped)]
 
 
 def _check(graph: Graph) -> None:

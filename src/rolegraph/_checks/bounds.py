@@ -19,12 +19,6 @@ from rolegraph._checks.routes import Route, Routes
 from rolegraph._checks.sizes import largest
 from rolegraph._graph.graph import Graph
 
-_BUDGETED = {
-    "visits": "visits",
-    "tool_calls": "tool_calls",
-    "model_calls": "model_calls",
-    "writes": "tool_calls",
-}
 _DEEPEST = 50  # Recursion that is allowed to go deeper than this is not worked out.
 
 
@@ -65,8 +59,7 @@ class _Analysis:
         self._routes = routes = Routes(graph)
         costs = Costs(routes, self._of_subagent)
         self._weights = {name: costs.of_visit(name) for name in graph.spec.nodes}
-        groups = enumerate(nx.strongly_connected_components(routes.flow))
-        self._group = {stop: number for number, group in groups for stop in group}
+        self._group = _groups(routes.flow)
         self.looping = [
             route
             for route in routes.all
@@ -130,13 +123,8 @@ class _Analysis:
             if route.target:
                 capacity = self._capacity(route, removed)
                 limit = {} if math.isinf(capacity) else {"capacity": int(capacity)}
-                network.add_edge(
-                    route.source,
-                    (route.source, route.index, route.edge is None),
-                    weight=-int(weights[route.source]),
-                    **limit,
-                )
-                network.add_edge((route.source, route.index, route.edge is None), route.target)
+                weight = -int(weights[route.source])
+                network.add_edge(route.source, route.target, weight=weight, **limit)
         if _has_open_cycle(network):
             return math.inf
         # No edge can carry more than this. For no limit, networkx may guess one too low.
@@ -147,18 +135,19 @@ class _Analysis:
 
     def cost(self) -> Cost:
         budget = self._graph.spec.budget
-        limits = (getattr(budget, _BUDGETED[unit]) for unit in Cost._fields)
-        pairs = zip(Cost._fields, limits, strict=True)
-        return Cost(
-            *(min(self.most(u), math.inf if limit is None else limit) for u, limit in pairs)
-        )
+        limits = budget.visits, budget.tool_calls, budget.model_calls, budget.tool_calls
+        caps = (math.inf if limit is None else limit for limit in limits)
+        return Cost(*map(min, map(self.most, Cost._fields), caps))
 
 
 def _has_open_cycle(network: Any) -> bool:
     """Whether weight lies on a cycle whose only `max` reads an input that has no `maximum`."""
     edges = [edge for edge in network.edges(data=True) if "capacity" not in edge[2]]
-    free: Any = nx.DiGraph([edge[:2] for edge in edges])
-    group = {
-        node: n for n, nodes in enumerate(nx.strongly_connected_components(free)) for node in nodes
-    }
-    return any(group[a] == group[b] and data.get("weight") for a, b, data in edges)
+    group = _groups(nx.DiGraph([edge[:2] for edge in edges]))
+    return any(group[a] == group[b] and data["weight"] for a, b, data in edges)
+
+
+def _groups(flow: nx.DiGraph[Any]) -> dict[Any, int]:
+    """Number the nodes, so that two have the same number if they lie on a cycle together."""
+    groups = enumerate(nx.strongly_connected_components(flow))
+    return {node: number for number, group in groups for node in group}

@@ -12,14 +12,10 @@ from rolegraph._graph.plans import Step, ToolCall
 def step_faults(step: Step, graph: Graph) -> Iterator[tuple[str, Fault]]:
     """Yield what is wrong with a step's calls, each with the key at which it stands."""
     for key, call in (("call", step.call), ("undo", step.undo)):
-        faults = list(call_faults(call, graph)) if call else []
-        if (
-            call
-            and faults
-            and call.tool in graph.supplied
-            and graph.is_shipped
-            and call.tool in graph.tools
-        ):
+        if call is None:
+            continue
+        faults = list(call_faults(call, graph))
+        if faults and graph.is_shipped and call.tool in graph.supplied and call.tool in graph.tools:
             faults = [_misfit(call, graph, faults[0].code)]
         yield from ((key, fault) for fault in faults)
     tool = graph.tools.get(step.call.tool)

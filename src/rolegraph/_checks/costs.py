@@ -52,7 +52,7 @@ class Costs:
         return total(costs)
 
     def _allowed(self, node: Planner) -> list[str]:
-        may_grow = self._graph.is_open and (node.tools is None or OTHERS in node.tools)
+        may_grow = self._graph.is_open and node.takes_other_tools
         return [*self._graph.offered(node), *[OTHERS] * may_grow]
 
     def _may_read_early(self, name: str, node: Planner) -> bool:
@@ -94,12 +94,10 @@ class Costs:
 
     def _of_recheck(self, step: Step) -> Cost:
         """Count the reads that it names. Through a node's value it may rest on any read at all."""
+        if not step.recheck:
+            return Cost()
         graph, nodes = self._graph, self._graph.spec.nodes
-        steps = (
-            [pair for plan in graph.plans.values() for pair in plan.steps.items()]
-            if step.recheck
-            else []
-        )
+        steps = [pair for plan in graph.plans.values() for pair in plan.steps.items()]
         reads = [(name, s) for name, s in steps if graph.effect_of(s.call.tool).kind == "read"]
         unclear = {key for node in nodes.values() for key in getattr(node, "bindings", ())}
         unclear |= {name for name, s in steps if graph.effect_of(s.call.tool).kind != "read"}

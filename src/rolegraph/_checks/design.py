@@ -29,28 +29,18 @@ def _edges(routes: Routes) -> Iterator[tuple[Trail, Fault]]:
         for index, edge in enumerate(edges):
             trail = ("edges", name, index)
             if why := _never(edge, edges[:index], Stop(name, bool(edge.catch)) in routes.stops):
-                yield (
-                    trail,
-                    Fault(
-                        "dead-edge",
-                        f"this edge can never be taken: {why}.",
-                        "Remove it, or mend that.",
-                    ),
-                )
+                message = f"this edge can never be taken: {why}."
+                yield trail, Fault("dead-edge", message, "Remove it, or mend that.")
             if edge.max and math.isinf(largest(edge.max, routes.spec)):
                 message = f"nothing limits `{edge.max.text}`, so the run's cost has no bound."
                 yield (*trail, "max"), Fault("no-maximum", message, "Give the input a `maximum`.")
-            default = next((e for e in edges[index + 1 :] if not (e.catch or e.when)), None)
-            if edge.when and edge.max and not edge.catch and default and default.target:
-                later = (
-                    e for e in edges[index + 1 : edges.index(default, index + 1)] if not e.catch
-                )
-                if not any(later) and (tool := _write_ahead(routes, default.target)):
-                    message = (
-                        f"once this edge is spent, {tool} is made although `{edge.when.text}`."
-                    )
-                    hint = "Follow it with an edge that escalates on the same condition."
-                    yield trail, Fault("falls-through", message, hint)
+            after = next((other for other in edges[index + 1 :] if not other.catch), None)
+            default = after.target if after and not after.when else None
+            is_guard = edge.max and not edge.catch
+            if edge.when and is_guard and default and (tool := _write_ahead(routes, default)):
+                message = f"once this edge is spent, {tool} is made although `{edge.when.text}`."
+                hint = "Follow it with an edge that escalates on the same condition."
+                yield trail, Fault("falls-through", message, hint)
 
 
 def _never(edge: Edge, earlier: list[Edge], is_reached: bool) -> str:
@@ -72,8 +62,7 @@ def _never(edge: Edge, earlier: list[Edge], is_reached: bool) -> str:
 
 def _write_ahead(routes: Routes, target: str) -> str | None:
     """Name a write that is made between `target` and the next controller."""
-    is_controller = routes.spec.nodes[target].role == "controller"
-    name: str | None = None if is_controller else target
+    name: str | None = target
     seen = set()
     while name and name not in seen and routes.spec.nodes[name].role != "controller":
         seen.add(name)

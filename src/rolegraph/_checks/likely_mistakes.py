@@ -15,7 +15,7 @@ from rolegraph._base.expressions import Expression, parse
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.plans import Step, identifier
 from rolegraph._graph.source import Source, Trail
-from rolegraph._graph.spec import Edge, Evaluator, Observer, Planner
+from rolegraph._graph.spec import Edge, Evaluator, Planner
 from rolegraph._graph.tools.declaration import MARK
 
 KINDS = (
@@ -37,10 +37,9 @@ def check_likely_mistakes(graph: Graph) -> None:
         for name, step in plan.steps.items():
             note(plan.source, (*plan.trail, name), _step(graph, step))
     for name, node in graph.spec.nodes.items():
-        section = "expect" if isinstance(node, Observer) else "require"
-        conditions = getattr(node, section) if isinstance(node, Observer | Evaluator) else None
-        for key, condition in (conditions or {}).items():
-            note(graph.source, ("nodes", name, section), _condition(graph, key, condition))
+        for section in ("expect", "require"):
+            for key, condition in (getattr(node, section, None) or {}).items():
+                note(graph.source, ("nodes", name, section), _condition(graph, key, condition))
     note(graph.source, (), _tools(graph))
 
 

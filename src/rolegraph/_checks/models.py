@@ -28,18 +28,13 @@ def check_models(graph: Graph, top: Graph) -> None:
             message = f"the budget limits cost, but the model '{alias}' has no price."
             hint = "Under `models`, give it `price: {input: …, output: …}`, for a million tokens."
             graph.report(("budget", "cost"), Fault("no-price", message, hint))
-    known = {
-        alias
-        for g in top.family()
-        for alias in (*g.models.declared, *dict(g.model_users()).values())
-    }
-    for alias in (
-        models.supplied.keys() - {"*", *known}
-        if graph is top and isinstance(models.supplied, Mapping)
-        else ()
-    ):
-        message = f"a model was supplied for '{alias}', and the graph has none of that name."
-        graph.report(("models",), Fault("unknown-model", message, suggest(alias, known, "models")))
+    if graph is top and isinstance(models.supplied, Mapping):
+        known = {alias for g in top.family() for _, alias in g.model_users()}
+        known.update(alias for g in top.family() for alias in g.models.declared)
+        for alias in models.supplied.keys() - {"*", *known}:
+            message = f"a model was supplied for '{alias}', and the graph has none of that name."
+            hint = suggest(alias, known, "models")
+            graph.report(("models",), Fault("unknown-model", message, hint))
     tools = [*graph.tools, *graph.needs]
     for name, node in graph.spec.nodes.items():
         for index, tool in enumerate(node.tools or () if isinstance(node, Planner) else ()):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from rolegraph._base.diagnostics import Fault, suggest
 from rolegraph._base.expressions import parse
@@ -19,14 +19,16 @@ def shape_of(text: str, shapes: Mapping[str, Shape], faults: list[Fault]) -> Sha
     tree, found = parse(text), list[Fault]()
     shape = _walk(tree, shapes, found)
     # A field that `has` tests for may be one that only some results have.
-    tests = [
-        n for n in ast.walk(tree) if isinstance(n, ast.Call) and getattr(n.func, "id", "") == "has"
-    ]
-    tested = {
-        f"'{n.attr}'." for test in tests for n in ast.walk(test) if isinstance(n, ast.Attribute)
-    }
+    tested = {f"'{node.attr}'." for node in under_has(tree) if isinstance(node, ast.Attribute)}
     faults += [fault for fault in found if not fault.message.endswith(tuple(tested))]
     return shape
+
+
+def under_has(tree: ast.expr) -> Iterator[ast.AST]:
+    """Yield every part of an expression that stands inside a call of `has`."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "has":
+            yield from ast.walk(node.args[0])
 
 
 def _walk(node: ast.AST, shapes: Mapping[str, Shape], faults: list[Fault]) -> Shape:

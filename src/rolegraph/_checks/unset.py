@@ -9,6 +9,7 @@ from rolegraph._base.diagnostics import Fault
 from rolegraph._base.expressions import Expression, parse
 from rolegraph._checks.expression_sites import ExpressionSite, sites
 from rolegraph._checks.routes import Route, Routes, Stop
+from rolegraph._checks.shapes import under_has
 from rolegraph._graph.spec import Executor
 from rolegraph.errors import Problem
 
@@ -43,28 +44,21 @@ def _tested(expression: Expression | None) -> set[str]:
     """Give the names that an expression tests with `has`."""
     if expression is None or "has" not in expression.text:
         return set()
-    calls = (n for n in ast.walk(parse(expression.text)) if isinstance(n, ast.Call))
-    tests = (call for call in calls if getattr(call.func, "id", "") == "has")
-    return {n.id for test in tests for n in ast.walk(test.args[0]) if isinstance(n, ast.Name)}
+    return {node.id for node in under_has(parse(expression.text)) if isinstance(node, ast.Name)}
 
 
 def _known(site: ExpressionSite, routes: Routes, certain: dict[Stop, set[str]]) -> set[str]:
+    everything = _everything(routes)  # Where no path leads, nothing can be found unset.
     if site.step:
-        runners = [
-            Stop(name) for name, planners in routes.planners.items() if site.node in planners
-        ]
-        before = [certain[stop] for stop in runners if stop in certain]
-        return (
-            _everything(routes).intersection(*before) | routes.graph.written[site.node].steps.keys()
-        )
-    for route in routes.all if site.edge is not None else ():
+        runners = (name for name, planners in routes.planners.items() if site.node in planners)
+        before = (certain.get(Stop(name), everything) for name in runners)
+        return everything.intersection(*before) | routes.graph.written[site.node].steps.keys()
+    if site.edge is None:
+        return certain.get(Stop(site.node), everything)
+    for route in routes.all:
         if route.edge and (route.source.node, route.index) == (site.node, site.edge):
             return _after(route, certain[route.source], routes)
-    return (
-        _everything(routes)
-        if site.edge is not None
-        else certain.get(Stop(site.node), _everything(routes))
-    )
+    return everything
 
 
 def _steps(routes: Routes, name: str) -> list[set[str]]:

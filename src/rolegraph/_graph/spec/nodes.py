@@ -101,6 +101,11 @@ class Planner(Thinker):
         """How long a plan made during the run may be. A function's has no limit unless given."""
         return self.max_steps if self.prompt or "max_steps" in self.model_fields_set else math.inf
 
+    @property
+    def takes_other_tools(self) -> bool:
+        """Whether it may call tools that it does not name."""
+        return self.tools is None or OTHERS in self.tools
+
     def is_native(self, values: Mapping[str, Any]) -> bool:
         """Whether the model is offered the provider's own tool calls, and not asked for a plan."""
         return self.messages is not None if self.native is None else bool(self.native(values))

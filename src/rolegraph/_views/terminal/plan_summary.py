@@ -15,7 +15,6 @@ from rolegraph._base.wording import plural
 from rolegraph._checks.expression_sites import sites
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.spec import Edge, Evaluator, Executor, Observer, Planner
-from rolegraph._graph.spec.nodes import OTHERS
 from rolegraph._views.drawing.graphs import approvals_of, limits_of, worded_approval
 
 _EXHAUSTED = Edge.model_validate({"escalate": "exhausted"})  # Where a node's only edge is spent.
@@ -39,7 +38,7 @@ def anatomy(graph: Graph, name: str) -> dict[str, Any]:
         "constraints": _constraints(graph, node, stretch, tools) + _step_rules(graph, name),
         "fetch": [key for key in tools if is_read[key]],
         "actions": [key for key in tools if not is_read[key]],
-        "more_tools": not plan and graph.is_open and (node.tools is None or OTHERS in node.tools),
+        "more_tools": not plan and graph.is_open and node.takes_other_tools,
         "steps": _steps(graph, name) if plan else None,
         "together": plan.stages() if plan else None,
         "longest_chain": plan.longest_chain() if plan else None,
