@@ -18,6 +18,7 @@ from rolegraph._graph.graph import Graph, WrittenPlan
 from rolegraph._graph.models import Models
 from rolegraph._graph.plans import PlanError, compile_plan, identifier
 from rolegraph._graph.source import Source, locate, read_file
+from rolegraph._graph.source.files import locate_given
 from rolegraph._graph.source.prompts import with_prompts
 from rolegraph._graph.spec import GraphSpec, PlanFile, Planner, Policy
 from rolegraph._graph.spec.models import PromptTool
@@ -37,10 +38,7 @@ _Spec = TypeVar("_Spec", bound=BaseModel)
 def read_source(given: GraphSource) -> Source:
     if isinstance(given, Mapping):
         return with_prompts(Source("<graph>", dict(given)))
-    try:
-        return with_prompts(read_file(locate(given)))
-    except Fault as fault:
-        raise GraphError([Source(os.fspath(given), None).problem((), fault)]) from None
+    return with_prompts(read_file(locate_given(given)))
 
 
 def read_graph(source: Source, tools: Tools = (), model: Any = None) -> Graph:

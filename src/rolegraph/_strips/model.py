@@ -5,14 +5,12 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any, Literal
 
-from rolegraph._base.diagnostics import Fault
 from rolegraph._base.verdict import Verdict
 from rolegraph._base.wording import plural
-from rolegraph._graph.source import Source, locate, read_file, read_text
-from rolegraph._graph.source.files import display_name, read_characters
+from rolegraph._graph.source import Source, read_file, read_text
+from rolegraph._graph.source.files import display_name, locate_given, read_characters
 from rolegraph._strips import downward, ordering, verifier, writing
 from rolegraph._strips.grounding import ground
 from rolegraph._strips.limits import Allowance, LimitReached
@@ -52,9 +50,9 @@ class ActionModel:
             if problem is not None:
                 raise TypeError("`problem` goes with a PDDL domain file, not with a mapping.")
             return cls(read_mapping(Source("model", source)))
-        path = _located(source)
+        path = locate_given(source)
         if problem is not None:
-            other = _located(problem)
+            other = locate_given(problem)
             names = display_name(path), display_name(other)
             return cls(read_pddl(read_characters(path), read_characters(other), names))
         if path.suffix.lower() == ".pddl":
@@ -136,11 +134,3 @@ class ActionModel:
 
     def __repr__(self) -> str:
         return f"<ActionModel {self._task.domain}: {plural(len(self._task.actions), 'action')}>"
-
-
-def _located(name: str | os.PathLike[str]) -> Path:
-    try:
-        return locate(name)
-    except Fault as fault:
-        problem = Problem(os.fspath(name), None, None, fault.code, fault.message, fault.hint)
-        raise GraphError([problem]) from None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -150,22 +150,21 @@ class _Reader(Builder):
         else:
             action.cost = number_of(word)
 
-    def _statements(self, data: Any, trail: Trail) -> Iterator[_Statement]:
+    def _statements(self, data: Any, trail: Trail) -> list[_Statement]:
         statements = []
         with self.part():
             for word in _rejoined(self._list(data, trail)):
                 with self.part():
                     statements.append(_statement(word))
-        return iter(statements)
+        return statements
 
     def _variables(self, data: Any, trail: Trail) -> list[tuple[Word, Word | None]]:
-        pairs = self._typed(data, trail)
-        names = [Word(word.spelling.removeprefix("?"), word.place) for word, _ in pairs]
-        for name in names:
-            name_of(name)
-        return [
-            (Word(f"?{n.spelling}", n.place), k) for n, (_, k) in zip(names, pairs, strict=True)
-        ]
+        pairs = []
+        for word, kind in self._typed(data, trail):
+            name = word.spelling.removeprefix("?")
+            name_of(Word(name, word.place))
+            pairs.append((Word(f"?{name}", word.place), kind))
+        return pairs
 
     def _typed(self, data: Any, trail: Trail) -> list[tuple[Word, Word | None]]:
         """Read a list of names, or a mapping from each name to its type."""

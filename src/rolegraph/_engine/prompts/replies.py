@@ -27,7 +27,7 @@ _STATEMENT = re.compile(
 _BARE_CALL = re.compile(rf"{_LEAD}(?:return |await )?[^\W\d][\w.\-]*\((.*\)[`*;.]*\s*(#.*)?|.*,|)$")
 _CALLED = re.compile(r"[^\W\d][\w.\-]*(?=\()")
 _BLOCK = re.compile(r"(\s*)(?:if|elif|else|for|while|try|except|with|def)\b.*:\s*(#.*)?$")
-_ANSWER = re.compile(r"[ \t]*(?:##+ )?\**(?:final )?answer\**:\**[ \t]*", re.IGNORECASE)
+_ANSWER = re.compile(r"(?im)^[ \t]*(?:##+ )?\**(?:final )?answer\**:\**[ \t]*")
 _TAGS = "think|thinking|reasoning|scratchpad"
 _THINKING = re.compile(rf"^[ \t]*<({_TAGS})>.*?(</\1>|\Z)", re.DOTALL | re.MULTILINE)
 _OPENED_BY_THE_PROMPT = re.compile(rf"\A.*</(?:{_TAGS})>[ \t]*$", re.DOTALL | re.MULTILINE)
@@ -40,24 +40,14 @@ def without_thinking(text: str) -> str:
 
 def visible(text: str) -> str:
     """Give the part of a growing reply that cannot turn out to be reasoning."""
-    return (
-        ""
-        if "<thinking>".startswith(text.lstrip()) or "<think>".startswith(text.lstrip())
-        else without_thinking(text).lstrip()
-    )
+    may_open = any(tag.startswith(text.lstrip()) for tag in ("<think>", "<thinking>"))
+    return "" if may_open else without_thinking(text).lstrip()
 
 
 def visible_answer(text: str) -> str:
     """Give what a growing plan has after `Answer:`."""
     text = visible(text)
-    found = next(
-        (
-            m
-            for line in re.finditer("^", text, re.MULTILINE)
-            if (m := _ANSWER.match(text, line.start()))
-        ),
-        None,
-    )
+    found = _ANSWER.search(text)
     return text[found.end() :].lstrip("* \t\n") if found else ""
 
 

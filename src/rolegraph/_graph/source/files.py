@@ -50,6 +50,14 @@ def locate(name: str | os.PathLike[str], folder: Path | None = None) -> Path:
     raise Fault("no-file", f"there is no file '{text}'.", hint)
 
 
+def locate_given(name: str | os.PathLike[str]) -> Path:
+    """Resolve a path that the caller gave, and no file names, or raise `GraphError`."""
+    try:
+        return locate(name)
+    except Fault as fault:
+        raise GraphError([Source(os.fspath(name), None).problem((), fault)]) from None
+
+
 def shipped_hint(text: str) -> str:
     """Say how to name a shipped graph, if that is what `text` may mean."""
     name = f"graphs/{Path(text.removeprefix(LIBRARY_PREFIX)).stem}.yaml"

@@ -35,12 +35,9 @@ def as_function(given: BaseTool) -> Callable[..., Any]:
     plain = {"handle_tool_error": False, "handle_validation_error": False}
     tool = given.model_copy(update=plain)
     schema = given.tool_call_schema
-    is_typed = isinstance(schema, type) and issubclass(schema, BaseModel)
-    fields = (
-        schema.model_fields if isinstance(schema, type) and issubclass(schema, BaseModel) else {}
-    )
+    model = schema if isinstance(schema, type) and issubclass(schema, BaseModel) else None
     inner = getattr(tool, "coroutine", None) or getattr(tool, "func", None)
-    hidden = _hidden(tool, inner, fields) if is_typed else {}
+    hidden = _hidden(tool, inner, model.model_fields) if model else {}
     wants_id = any(_marker(kind, InjectedToolCallId) for kind in hidden.values())
     has_artifact = tool.response_format == "content_and_artifact"
     if not wants_id:
@@ -51,11 +48,8 @@ def as_function(given: BaseTool) -> Callable[..., Any]:
     ) -> Any:
         for name, kind in hidden.items():
             args[name] = _inject(name, kind, _runtime, _config, _call_id)
-        request: Any = (
-            {"type": "tool_call", "id": _call_id, "name": tool.name, "args": args}
-            if wants_id
-            else args
-        )
+        tool_call = {"type": "tool_call", "id": _call_id, "name": tool.name, "args": args}
+        request: Any = tool_call if wants_id else args
         try:
             if inner is not None and getattr(tool, "coroutine", None) is None:
                 result = await in_thread(functools.partial(tool.invoke, request, _config))
@@ -73,12 +67,12 @@ def as_function(given: BaseTool) -> Callable[..., Any]:
         "effect": effect_of_hints(hints),
     }
     options |= metadata.get("rolegraph", {})
-    if is_typed:
+    if model:
         kinds = inspect.Parameter
         engine = [kinds(n, kinds.POSITIONAL_ONLY, annotation=kind) for n, kind in _ENGINE.items()]
         own = [
             kinds(n, kinds.KEYWORD_ONLY, annotation=f.annotation, default=f)
-            for n, f in fields.items()
+            for n, f in model.model_fields.items()
         ]
         returns = inspect.signature(inner).return_annotation if inner and not has_artifact else Any
         signature = inspect.Signature([*engine, *own], return_annotation=resolve(returns, inner))
@@ -130,7 +124,6 @@ def _value(result: Any, has_artifact: bool) -> Any:
     if isinstance(result, ToolMessage):
         if result.status == "error":
             raise ToolFailure("error", result.text, result.artifact)
-        result = (
-            (parsed(result.content), result.artifact) if has_artifact else parsed(result.content)
-        )
+        content = parsed(result.content)
+        result = (content, result.artifact) if has_artifact else content
     return {"content": result[0], "artifact": result[1]} if has_artifact else result

@@ -6,7 +6,7 @@ The work is bounded by the size of the drawing and not by a clock, so a graph al
 from __future__ import annotations
 
 import random
-from collections import defaultdict, deque
+from collections import defaultdict
 from dataclasses import dataclass
 from itertools import combinations, pairwise
 from typing import NamedTuple
@@ -149,18 +149,13 @@ def _straighten(slots: list[Slot], beside: list[tuple[Slot, Slot]], ties: list[T
     for key, (a, b, cost, capacity) in enumerate(arcs):
         network.add_edge(a, b, key, weight=cost, capacity=capacity)
     _, flow = nx.network_simplex(network)
-    rules = defaultdict(list)
+    rules: nx.MultiDiGraph[Slot | str] = nx.MultiDiGraph()
+    rules.add_edges_from((("origin", slot) for slot in slots), weight=0)
     for key, (a, b, cost, capacity) in enumerate(arcs):
         if flow[a][b][key] < capacity:
-            rules[a].append((b, cost))
+            rules.add_edge(a, b, weight=cost)
         if flow[a][b][key] > 0:
-            rules[b].append((a, -cost))
-    queue, queued = deque(slots), set(slots)
-    while queue:
-        queued.remove(a := queue.popleft())
-        for b, cost in rules[a]:
-            if b.x > a.x + cost:
-                b.x = a.x + cost
-                if b not in queued:
-                    queue.append(b)
-                    queued.add(b)
+            rules.add_edge(b, a, weight=-cost)
+    distances = nx.single_source_bellman_ford_path_length(rules, "origin")
+    for slot in slots:
+        slot.x = int(distances[slot])

@@ -90,7 +90,8 @@ class Screen:
 @contextlib.contextmanager
 def held_screen() -> Iterator[Screen]:
     caught = [fd for fd in (1, 2) if os.isatty(fd)]  # Errors that go to a file still do.
-    _flush()
+    sys.stdout.flush()
+    sys.stderr.flush()
     with contextlib.ExitStack() as stack:
         file = stack.enter_context(os.fdopen(os.dup(1), "w", encoding="utf-8"))
         # The end that is read stays open, so that a child which outlives the view can still write.
@@ -106,8 +107,3 @@ def held_screen() -> Iterator[Screen]:
         stack.callback(screen.restore)
         screen.set_echo(False)
         yield screen
-
-
-def _flush() -> None:
-    sys.stdout.flush()
-    sys.stderr.flush()
