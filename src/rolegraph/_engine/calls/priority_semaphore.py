@@ -1,4 +1,12 @@
-"""A limit on calls at once, whose free places go to the waiting calls of the highest rank."""
+"""A limit on calls at once, whose free places go to the waiting calls of the highest rank.
+
+A freed place is handed on a few turns of the event loop later, since the steps that follow the
+finished call may outrank all that wait, and have yet to arrive. Turns are counted, not timed, so
+the order is the same whenever a Temporal workflow replays.
+
+The place cannot be held until those steps do arrive: one may first need a place for a recheck, or
+wait for the journal. Nor does a turn with no arrival show that none is on its way.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +14,9 @@ import asyncio
 import heapq
 import itertools
 
-# A finished call's followers may outrank all that wait, and take a few turns to arrive.
+# The longest hand-over, from one `for_each` step to the next, takes four turns: the last item's
+# task reports its end, its step wakes, the next step's first item starts, and the place is given.
+# Two more let the scheduler start further tasks. Too few can only make the order worse.
 _TURNS = 6
 
 
