@@ -20,11 +20,19 @@ __all__ = ["ScriptedModel"]
 
 
 class ScriptedModel(BaseChatModel):
-    """Gives each of `replies` in turn, or whatever a function makes of each request's messages.
+    """A LangChain chat model that gives scripted replies, so that a test needs no provider.
 
-    A reply is text; a dict, which is sent as JSON; an `AIMessage`, for tool calls or usage; an
-    exception to raise; or a list or async iterable of pieces of text, to control the stream.
-    `prompts` collects the messages of every request.
+    `replies` is one reply, several to give in turn, or a sync or async function that makes a
+    reply from each request's messages. A reply is one of these:
+
+    - text;
+    - a dict, which is sent as JSON;
+    - an `AIMessage`, for tool calls or usage;
+    - an exception, which the request raises;
+    - a list or an async iterable of pieces of text, which are streamed one by one.
+
+    `prompts` collects the messages of every request. A request that comes after the last reply
+    has been used raises `LookupError`.
     """
 
     replies: Any
@@ -40,6 +48,7 @@ class ScriptedModel(BaseChatModel):
         return "scripted"
 
     def bind_tools(self, tools: Sequence[Any], **options: Any) -> Self:
+        """Give this same model. Its replies are scripted, so the tools make no difference."""
         return self
 
     async def _next(self, messages: list[BaseMessage]) -> Any:

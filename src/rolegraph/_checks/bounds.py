@@ -24,10 +24,15 @@ _DEEPEST = 50  # Recursion that is allowed to go deeper than this is not worked 
 
 @dataclass(frozen=True)
 class Bounds:
-    """The most that one run can spend. None: the graph does not say, though the run still ends.
+    """The most that one run of a graph can spend, whatever its input and its tools' results.
 
-    `writes` counts the attempts of every tool that is not a declared read. `heaviest` names, for
-    each measure, the edge that adds most to it. `proof` lists the edges that bound the cycles.
+    - `visits`: visits of nodes.
+    - `tool_calls`, `model_calls`: attempts at calls, further tries included.
+    - `writes`: attempts at calls of every tool that is not a declared read.
+    - `heaviest`: for each of those four that a loop adds to, the edge that adds most.
+    - `proof`: in words, the edges whose `max` makes every cycle end. It is empty with no cycle.
+
+    A count is None where the graph sets no limit on it. The run still ends.
     """
 
     visits: int | None
@@ -39,6 +44,7 @@ class Bounds:
 
 
 def bounds_of(graph: Graph) -> Bounds:
+    """Work out the bounds of a graph that has passed its checks."""
     analysis = _Analysis(graph, Counter([graph]), {})
     heaviest = {}
     for unit in Cost._fields:

@@ -14,11 +14,18 @@ from rolegraph.errors import Problem, in_order
 
 @dataclass(frozen=True)
 class Report:
-    problems: list[Problem]  # Errors stop a graph from loading, so these are warnings.
+    """What `Agent.check` finds out about a graph without running it.
+
+    - `problems`: its warnings, by file and line. A graph with errors does not load at all.
+    - `bounds`: the most that one run can spend, and why every run ends.
+    """
+
+    problems: list[Problem]
     bounds: Bounds
 
 
 def report_on(graph: Graph) -> Report:
+    """Give the warnings of a graph and of the graphs that it calls, and its bounds."""
     problems = list(graph.problems)
     for routes in map(Routes, graph.family()):
         problems += [*unset_warnings(routes), *design_warnings(routes)]

@@ -1,4 +1,4 @@
-"""The public face of action models."""
+"""`ActionModel`: read actions and a goal, then verify, find and parallelise plans for them."""
 
 from __future__ import annotations
 
@@ -24,8 +24,8 @@ from rolegraph.errors import GraphError, Problem, ToolFailure
 class ActionModel:
     """Actions with preconditions and effects, a starting state and a goal.
 
-    Make one with `load`, `from_yaml` or `from_pddl`, which raise `GraphError` for bad input.
-    It never changes, so threads may share it.
+    Make one with `load`, `from_yaml` or `from_pddl`. It can then `verify` a plan, `solve` for
+    one, and `relax` one into steps that run in parallel. It never changes, so threads may share it.
     """
 
     def __init__(self, task: Task) -> None:
@@ -33,10 +33,16 @@ class ActionModel:
 
     @classmethod
     def from_pddl(cls, domain_text: str, problem_text: str) -> ActionModel:
+        """Make a model from the texts of a PDDL domain and of its problem.
+
+        Raises `GraphError` if either is wrong, or uses more of PDDL than STRIPS with types,
+        negative preconditions, equality and action costs.
+        """
         return cls(read_pddl(domain_text, problem_text))
 
     @classmethod
     def from_yaml(cls, text: str) -> ActionModel:
+        """Make a model from YAML text, or raise `GraphError` with the problems in it."""
         return cls(read_mapping(read_text(text, "model", is_json=False)))
 
     @classmethod
@@ -45,7 +51,11 @@ class ActionModel:
         source: str | os.PathLike[str] | Mapping[str, Any],
         problem: str | os.PathLike[str] | None = None,
     ) -> ActionModel:
-        """Read a mapping, a YAML or JSON file, or a PDDL domain file with its `problem` file."""
+        """Make a model from a mapping, a YAML or JSON file, or a PDDL domain and `problem` file.
+
+        Raises `GraphError` if a file cannot be read or the model is wrong, and `TypeError` if
+        `problem` is given with a mapping.
+        """
         if isinstance(source, Mapping):
             if problem is not None:
                 raise TypeError("`problem` goes with a PDDL domain file, not with a mapping.")
@@ -61,7 +71,20 @@ class ActionModel:
         return cls(read_mapping(read_file(path)))
 
     def verify(self, plan: str | Sequence[str]) -> Verdict:
-        """Judge a plan as `valid`, `malformed`, `inapplicable` or `goal_unmet`, with the reason."""
+        """Try a plan on the model, and give a `Verdict`. A bad plan raises nothing.
+
+        The plan is text, or a list of texts, with actions such as `(drive van home mill)`.
+        The verdict's `feedback` gives the reason in words, and its `label` is one of these:
+
+        - `valid`: every step can run, and the goal holds at the end. Only this one is `ok`.
+        - `malformed`: a step is no action of the model, or its arguments do not fit.
+        - `inapplicable`: a step cannot run. `lacking` lists what it needs.
+        - `goal_unmet`: every step can run, but the parts of the goal in `unmet` do not hold.
+
+        `plan` lists the steps that were read, and `cost` is their cost if all can run. `step` is
+        the number of the step at fault, from 1, and `action` is its text. A field that does not
+        apply is None or an empty list.
+        """
         return verifier.verify(self._task, plan)[0]
 
     def solve(
@@ -72,7 +95,21 @@ class ActionModel:
         seconds: float = 30,
         states: int = 1_000_000,
     ) -> Verdict:
-        """Seek a plan. The label is `solved`, `unsolvable` (which is proved) or `limit`."""
+        """Search for a plan, and give a `Verdict`. It blocks until the search ends.
+
+        The `optimal` search finds a cheapest plan, and the `greedy` one finds any, usually
+        sooner. `seconds` limits the time, and `states` the states that the built-in planner holds.
+        The planner `downward` is Fast Downward. The verdict's `label` is one of these:
+
+        - `solved`: `plan` lists the steps, and `cost` is their cost. Only this one is `ok`.
+        - `unsolvable`: it is proved that there is no plan.
+        - `limit`: the search gave up, so there may still be a plan.
+
+        `expanded` counts the states that were searched.
+
+        Raises `ValueError` for a wrong option. With `downward`, it raises `GraphError` if the
+        extra of that name is not installed, and `ToolFailure` if the planner itself fails.
+        """
         if search not in ("optimal", "greedy"):
             raise ValueError(f"`search` is 'optimal' or 'greedy', not {search!r}.")
         if planner not in ("builtin", "downward"):
@@ -116,8 +153,11 @@ class ActionModel:
     ) -> dict[str, dict[str, Any]]:
         """Turn a valid plan into steps that wait only where they must, for a planner to return.
 
-        Each calls the tool of its action's name or, with `tool`, `tool(action=…, args=[…])`.
-        A plan that is not valid raises a `ToolFailure` of the kind `invalid`.
+        Gives a mapping from each step's name to its `call` and the steps that it comes `after`.
+        A step calls the tool that has its action's name. With `tool`, every step calls that one
+        tool instead, as `tool(action=…, args=[…])`.
+
+        Raises a `ToolFailure` of the kind `invalid` if the plan is not valid.
         """
         verdict, steps = verifier.verify(self._task, plan)
         if not verdict.ok:
@@ -125,11 +165,11 @@ class ActionModel:
         return ordering.relax(self._task, steps, tool)
 
     def to_pddl(self) -> tuple[str, str]:
-        """Write the domain and the problem."""
+        """Give the model as two PDDL texts: the domain, then the problem."""
         return writing.domain_pddl(self._task), writing.problem_pddl(self._task)
 
     def describe(self) -> str:
-        """Put the actions, the objects, the start and the goal in words, for a prompt."""
+        """Give the actions, the objects, the start and the goal in words, for a prompt."""
         return writing.in_words(self._task)
 
     def __repr__(self) -> str:

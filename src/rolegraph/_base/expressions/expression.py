@@ -183,9 +183,14 @@ def _shorten(text: str) -> str:
 
 
 def expression(text: str) -> Callable[[Mapping[str, Any]], Any]:
-    """Compile `text` to a function of the names that it reads. It is safe on untrusted text.
+    """Compile `text`, in the expression language of graph files, and give it as a function.
 
-    Text that cannot be read, and a call that has no value, raise `ToolFailure("invalid", …)`.
+    The function takes a mapping of names to values, and gives the expression's value:
+    `expression("price * 2")({"price": 4})` is 8. The text may be untrusted, since it can reach no
+    method or module, and its work is limited.
+
+    Raises a `ToolFailure` of the kind `invalid` if the text cannot be read. The function raises
+    the same if there is no value, as when a name is missing or a number is divided by zero.
     """
     try:
         compiled = Expression.of(text)

@@ -35,10 +35,32 @@ def tool(
 
 
 def tool(function: Any = None, /, **options: Any) -> Any:
-    """Declare a sync or async function a tool. The function stays callable as it was.
+    """Declare a sync or async function as a tool, with `@tool` or `@tool(effect="read", …)`.
 
-    Models are shown its docstring and annotations, unless `description` and the JSON Schemas
-    `parameters` and `returns` say otherwise. The other options are those of a policy.
+    Gives back the same function, which can still be called as before.
+
+    These options say how plans and models see the tool:
+
+    - `name`: what plans call it. The default is the function's name.
+    - `description`: what models are told of it. The default is its docstring.
+    - `parameters`, `returns`: JSON Schemas to use in place of its annotations.
+
+    These are its policy, which a graph's `policies` can add to or override:
+
+    - `effect`: `"read"` or `"write"`. It decides which steps wait for which.
+    - `touches`: the resources that it reads or changes. The default is all of them.
+    - `key`: text with `{argument}` in it. The write is made once for each key, in all runs.
+    - `approve`: `True`, or a condition on its arguments, under which a person must approve a
+      call. A graph cannot take this away.
+    - `timeout`: the seconds allowed for one try.
+    - `retry`: the number of further tries after a transient failure.
+    - `backoff`: the seconds before the first further try. The wait doubles each time.
+    - `concurrency`: the most calls of it at once, in one run.
+    - `rate`: the most calls that one process starts in a period, such as `"5/second"`.
+    - `hedge`: the seconds after which a slow read is made again, beside the first try.
+
+    Raises `TypeError` if an option is given without its name. The options themselves are checked
+    when a graph loads the tool, and a wrong one raises `GraphError` there.
     """
 
     def declare(function: F) -> F:
