@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from rolegraph._graph.plans.steps import identifier
+from rolegraph._graph.spec.steps import identifier
 from rolegraph._strips.strips import Action, Atom, Task
 
 

@@ -15,7 +15,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from rolegraph._graph.plans import identifier
-from rolegraph._graph.plans.text import end_of_statement
+from rolegraph._graph.spec.statements import end_of_statement
 from rolegraph._graph.tools.registry import Tool
 from rolegraph.errors import ToolFailure
 

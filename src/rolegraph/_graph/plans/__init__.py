@@ -1,8 +1,8 @@
 """Plans: steps that call tools, and the order that their names and effects impose."""
 
 from rolegraph._graph.plans.compiler import Effect, Plan, PlanError, compile_plan
-from rolegraph._graph.plans.steps import Loop, Step, ToolCall, identifier
-from rolegraph._graph.plans.text import split_statements
+from rolegraph._graph.spec.statements import split_statements
+from rolegraph._graph.spec.steps import Loop, Step, ToolCall, identifier
 
 __all__ = [
     "Effect",

@@ -15,7 +15,7 @@ import networkx as nx
 
 from rolegraph._base.codec import digest
 from rolegraph._base.diagnostics import Fault, suggest
-from rolegraph._graph.plans.steps import Step
+from rolegraph._graph.spec.steps import Step
 
 
 @dataclass(frozen=True)

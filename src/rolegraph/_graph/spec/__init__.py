@@ -1,4 +1,4 @@
-"""The graph file as pydantic models. What its names refer to is for `checks` to decide."""
+"""The graph file as pydantic models. What its names refer to is for `_checks` to decide."""
 
 from rolegraph._graph.spec.edges import Edge
 from rolegraph._graph.spec.graph import Budget, GraphSpec, PlanFile, Policy

@@ -9,7 +9,6 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from rolegraph._base.diagnostics import Fault
-from rolegraph._graph.plans import Step, split_statements
 from rolegraph._graph.spec.base import (
     Expr,
     Key,
@@ -22,6 +21,8 @@ from rolegraph._graph.spec.base import (
     listed,
 )
 from rolegraph._graph.spec.models import Characters, Returned
+from rolegraph._graph.spec.statements import split_statements
+from rolegraph._graph.spec.steps import Step
 
 MAX_STEPS = 200_000
 
