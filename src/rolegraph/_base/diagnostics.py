@@ -1,4 +1,4 @@
-"""Word what is wrong, before it has a place in a file."""
+"""Word messages: a fault that has no place in a file yet, a hint, an exception or a count."""
 
 from __future__ import annotations
 
@@ -17,18 +17,23 @@ class Fault(ValueError):
         return f"{self.message} {self.hint}".strip()
 
 
-def suggest(word: str, choices: Iterable[str], plural: str) -> str:
+def suggest(word: str, choices: Iterable[str], nouns: str) -> str:
     """Word a hint for a name that was not found: the nearest choice, then the choices."""
     names = sorted(set(choices))
     if not names:
-        return f"There are no {plural}."
+        return f"There are no {nouns}."
     folded = {name.casefold(): name for name in names}
     near = difflib.get_close_matches(word.casefold(), list(folded)[:2000], n=1)
     guess = f"Did you mean '{folded[near[0]]}'? " if near else ""
     more = f" and {len(names) - 20} more" if len(names) > 20 else ""
-    return f"{guess}The {plural} are: {', '.join(names[:20])}{more}."
+    return f"{guess}The {nouns} are: {', '.join(names[:20])}{more}."
 
 
 def describe(error: BaseException) -> str:
     """Name an exception and give its text, if it has any."""
     return f"{type(error).__name__}: {error}".removesuffix(": ")
+
+
+def plural(count: int, noun: str) -> str:
+    """Write a count with its noun, as in `1 step` or `1,200 steps`."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -13,8 +13,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import NamedTuple, TypeAlias
 
-from rolegraph._base.diagnostics import Fault, suggest
-from rolegraph._base.wording import plural
+from rolegraph._base.diagnostics import Fault, plural, suggest
 from rolegraph._strips.strips import (
     EQUALS,
     ROOT_TYPE,

@@ -7,8 +7,8 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
+from rolegraph._base.diagnostics import plural
 from rolegraph._base.verdict import Verdict
-from rolegraph._base.wording import plural
 from rolegraph._graph.source import Source, read_file, read_text
 from rolegraph._graph.source.files import display_name, locate_given, read_characters
 from rolegraph._strips import downward, ordering, verifier, writing

@@ -9,8 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from rolegraph._base.diagnostics import suggest
-from rolegraph._base.wording import plural
+from rolegraph._base.diagnostics import plural, suggest
 from rolegraph._strips.strips import Action, Task, lineage, typed, written
 
 MAX_STEPS = 10_000

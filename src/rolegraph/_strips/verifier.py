@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, cast
 
+from rolegraph._base.diagnostics import plural
 from rolegraph._base.verdict import Verdict
-from rolegraph._base.wording import plural
 from rolegraph._strips.plan_text import Malformed, read_plan
 from rolegraph._strips.strips import Action, Atom, Condition, Task, plain, written
 

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from rolegraph._base.diagnostics import suggest
-from rolegraph._base.wording import plural
+from rolegraph._base.diagnostics import plural, suggest
 from rolegraph._cli.options import GraphFile, Json, ToolFiles
 from rolegraph._views.terminal.output import BAD_USAGE, FAILED, print_json, print_table, say
 from rolegraph.errors import GraphError, Problem, RunError

@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable
 
 import networkx as nx
 
-from rolegraph._base.wording import plural
+from rolegraph._base.diagnostics import plural
 from rolegraph._graph import spec
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.plans import Plan, identifier

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from typing import Generic, TypeVar
 
-from rolegraph._base.wording import plural
+from rolegraph._base.diagnostics import plural
 
 T = TypeVar("T")
 

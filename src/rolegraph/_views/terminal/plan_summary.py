@@ -11,7 +11,7 @@ from typing import Any
 
 import networkx as nx
 
-from rolegraph._base.wording import plural
+from rolegraph._base.diagnostics import plural
 from rolegraph._checks.expression_sites import sites
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.spec import Edge, Evaluator, Executor, Observer, Planner
