@@ -19,21 +19,20 @@ from rolegraph._checks.routes import Route, Routes
 from rolegraph._checks.sizes import largest
 from rolegraph._graph.graph import Graph
 
-_BUDGETED = {
-    "visits": "visits",
-    "tool_calls": "tool_calls",
-    "model_calls": "model_calls",
-    "writes": "tool_calls",
-}
 _DEEPEST = 50  # Recursion that is allowed to go deeper than this is not worked out.
 
 
 @dataclass(frozen=True)
 class Bounds:
-    """The most that one run can spend. None: the graph does not say, though the run still ends.
+    """The most that one run of a graph can spend, whatever its input and its tools' results.
 
-    `writes` counts the attempts of every tool that is not a declared read. `heaviest` names, for
-    each measure, the edge that adds most to it. `proof` lists the edges that bound the cycles.
+    - `visits`: visits of nodes.
+    - `tool_calls`, `model_calls`: attempts at calls, further tries included.
+    - `writes`: attempts at calls of every tool that is not a declared read.
+    - `heaviest`: for each of those four that a loop adds to, the edge that adds most.
+    - `proof`: in words, the edges whose `max` makes every cycle end. It is empty with no cycle.
+
+    A count is None where the graph sets no limit on it. The run still ends.
     """
 
     visits: int | None
@@ -45,6 +44,7 @@ class Bounds:
 
 
 def bounds_of(graph: Graph) -> Bounds:
+    """Work out the bounds of a graph that has passed its checks."""
     analysis = _Analysis(graph, Counter([graph]), {})
     heaviest = {}
     for unit in Cost._fields:
@@ -65,8 +65,7 @@ class _Analysis:
         self._routes = routes = Routes(graph)
         costs = Costs(routes, self._of_subagent)
         self._weights = {name: costs.of_visit(name) for name in graph.spec.nodes}
-        groups = enumerate(nx.strongly_connected_components(routes.flow))
-        self._group = {stop: number for number, group in groups for stop in group}
+        self._group = _groups(routes.flow)
         self.looping = [
             route
             for route in routes.all
@@ -130,13 +129,8 @@ class _Analysis:
             if route.target:
                 capacity = self._capacity(route, removed)
                 limit = {} if math.isinf(capacity) else {"capacity": int(capacity)}
-                network.add_edge(
-                    route.source,
-                    (route.source, route.index, route.edge is None),
-                    weight=-int(weights[route.source]),
-                    **limit,
-                )
-                network.add_edge((route.source, route.index, route.edge is None), route.target)
+                weight = -int(weights[route.source])
+                network.add_edge(route.source, route.target, weight=weight, **limit)
         if _has_open_cycle(network):
             return math.inf
         # No edge can carry more than this. For no limit, networkx may guess one too low.
@@ -147,18 +141,19 @@ class _Analysis:
 
     def cost(self) -> Cost:
         budget = self._graph.spec.budget
-        limits = (getattr(budget, _BUDGETED[unit]) for unit in Cost._fields)
-        pairs = zip(Cost._fields, limits, strict=True)
-        return Cost(
-            *(min(self.most(u), math.inf if limit is None else limit) for u, limit in pairs)
-        )
+        limits = budget.visits, budget.tool_calls, budget.model_calls, budget.tool_calls
+        caps = (math.inf if limit is None else limit for limit in limits)
+        return Cost(*map(min, map(self.most, Cost._fields), caps))
 
 
 def _has_open_cycle(network: Any) -> bool:
     """Whether weight lies on a cycle whose only `max` reads an input that has no `maximum`."""
     edges = [edge for edge in network.edges(data=True) if "capacity" not in edge[2]]
-    free: Any = nx.DiGraph([edge[:2] for edge in edges])
-    group = {
-        node: n for n, nodes in enumerate(nx.strongly_connected_components(free)) for node in nodes
-    }
-    return any(group[a] == group[b] and data.get("weight") for a, b, data in edges)
+    group = _groups(nx.DiGraph([edge[:2] for edge in edges]))
+    return any(group[a] == group[b] and data["weight"] for a, b, data in edges)
+
+
+def _groups(flow: nx.DiGraph[Any]) -> dict[Any, int]:
+    """Number the nodes, so that two have the same number if they lie on a cycle together."""
+    groups = enumerate(nx.strongly_connected_components(flow))
+    return {node: number for number, group in groups for node in group}

@@ -9,7 +9,6 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from rolegraph._base.diagnostics import Fault
-from rolegraph._graph.plans import Step, split_statements
 from rolegraph._graph.spec.base import (
     Expr,
     Key,
@@ -22,6 +21,8 @@ from rolegraph._graph.spec.base import (
     listed,
 )
 from rolegraph._graph.spec.models import Characters, Returned
+from rolegraph._graph.spec.statements import split_statements
+from rolegraph._graph.spec.steps import Step
 
 MAX_STEPS = 200_000
 
@@ -100,6 +101,11 @@ class Planner(Thinker):
     def most_steps(self) -> float:
         """How long a plan made during the run may be. A function's has no limit unless given."""
         return self.max_steps if self.prompt or "max_steps" in self.model_fields_set else math.inf
+
+    @property
+    def takes_other_tools(self) -> bool:
+        """Whether it may call tools that it does not name."""
+        return self.tools is None or OTHERS in self.tools
 
     def is_native(self, values: Mapping[str, Any]) -> bool:
         """Whether the model is offered the provider's own tool calls, and not asked for a plan."""

@@ -11,10 +11,10 @@ from typing import Any
 
 import networkx as nx
 
+from rolegraph._base.diagnostics import plural
 from rolegraph._checks.expression_sites import sites
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.spec import Edge, Evaluator, Executor, Observer, Planner
-from rolegraph._graph.spec.nodes import OTHERS
 from rolegraph._views.drawing.graphs import approvals_of, limits_of, worded_approval
 
 _EXHAUSTED = Edge.model_validate({"escalate": "exhausted"})  # Where a node's only edge is spent.
@@ -38,7 +38,7 @@ def anatomy(graph: Graph, name: str) -> dict[str, Any]:
         "constraints": _constraints(graph, node, stretch, tools) + _step_rules(graph, name),
         "fetch": [key for key in tools if is_read[key]],
         "actions": [key for key in tools if not is_read[key]],
-        "more_tools": not plan and graph.is_open and (node.tools is None or OTHERS in node.tools),
+        "more_tools": not plan and graph.is_open and node.takes_other_tools,
         "steps": _steps(graph, name) if plan else None,
         "together": plan.stages() if plan else None,
         "longest_chain": plan.longest_chain() if plan else None,
@@ -82,7 +82,7 @@ def _constraints(
 ) -> list[str]:
     found = list(node.constraints)
     if (node.prompt or node.uses) and node.most_steps < math.inf:
-        found.append(f"at most {node.max_steps:,} step{'s' * (node.max_steps > 1)}")
+        found.append(f"at most {plural(node.max_steps, 'step')}")
     for name in stretch:
         executor = graph.spec.nodes[name]
         if isinstance(executor, Executor) and executor.take:
