@@ -5,8 +5,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-import temporal_again
-from postgres_server import Server, find_programs
+from support import temporal_again
+from support.postgres import Server, find_programs
 
 os.environ["LANGSMITH_TRACING"] = "false"
 os.environ["FASTMCP_CHECK_FOR_UPDATES"] = "off"
@@ -51,7 +51,7 @@ def postgres():
 def temporal():
     """The address of a Temporal server."""
     from support import program
-    from temporal_support import server
+    from support.temporal import server
 
     with server(program("temporal")) as address:
         yield address
@@ -59,7 +59,7 @@ def temporal():
 
 @pytest.fixture
 def cluster(temporal, tmp_path_factory):
-    from temporal_support import Cluster
+    from support.temporal import Cluster
 
     with contextlib.closing(Cluster(temporal, tmp_path_factory.mktemp("cluster"))) as made:
         yield made

@@ -1,0 +1,9 @@
+import pytest
+from support.fuzz import fuzz
+
+
+@pytest.mark.parametrize(
+    ("target", "count"), [("files", 300), ("expressions", 3000), ("plans", 3000)]
+)
+def test_mutated_text_gives_a_value_or_a_clear_error(target, count):
+    assert fuzz(target, range(count)) == count
