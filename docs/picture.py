@@ -1,5 +1,6 @@
 """Run the README's example, and save its timeline as the README's picture."""
 
+import asyncio
 import contextlib
 import re
 import tempfile
@@ -7,7 +8,6 @@ from pathlib import Path
 
 from rolegraph import load
 from rolegraph._journal import Journal
-from rolegraph._views.report.account import read_account
 from rolegraph._views.report.timeline import timeline_svg
 
 DOCS = Path(__file__).resolve().parent
@@ -19,4 +19,6 @@ with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
     with load("refund.yaml", journal="runs.db") as agent:
         run = agent.run({"order": "A-17"})
         agent.resume(run.id, {run.pending[0].id: "approve"})
-    (DOCS / "refund.svg").write_text(timeline_svg(read_account(Journal("runs.db"), run.id)) + "\n")
+    (DOCS / "refund.svg").write_text(
+        timeline_svg(asyncio.run(Journal("runs.db").history(run.id))) + "\n"
+    )

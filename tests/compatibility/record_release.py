@@ -31,8 +31,6 @@ import sys
 from pathlib import Path
 
 import compat_surface
-import postgres_server
-import temporal_support
 from compat_support import (
     BATCHES,
     FIXTURES,
@@ -43,6 +41,8 @@ from compat_support import (
     rolegraph,
     thread,
 )
+from support import postgres as postgres_server
+from support import temporal as temporal_support
 from temporalio.client import Client
 
 from rolegraph import load

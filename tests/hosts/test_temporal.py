@@ -46,7 +46,10 @@ def histories(cluster, agent, run):
     """Give each history of a run whose workflow closes, the first first."""
     handle = cluster.workflow(agent, run.id)
     until(lambda: block_on(handle.describe()).status != WorkflowExecutionStatus.RUNNING)
-    client, found = block_on(agent._runner().server.connect()), [block_on(handle.fetch_history())]
+    client, found = (
+        block_on(agent._lifecycle().host.server.connect()),
+        [block_on(handle.fetch_history())],
+    )
     while (
         last := found[0]
         .events[0]
@@ -60,7 +63,7 @@ def histories(cluster, agent, run):
 
 def replay_all(agent, found):
     async def replay():
-        client = await agent._runner().server.connect()
+        client = await agent._lifecycle().host.server.connect()
         replayer = Replayer(
             workflows=[RunWorkflow],
             interceptors=[WithGraph(agent._graph)],
@@ -157,7 +160,7 @@ def test_an_id_never_starts_a_second_run(cluster, pool):
     with pytest.raises(RunError, match="with another input"):
         agent.run({"n": 6}, run_id="once")
     assert cli("runs", "--prune", "0s", "--journal", cluster.journal).returncode == 0
-    assert rows(cluster, "SELECT * FROM rolegraph_temporal WHERE run = 'once'") == []
+    assert rows(cluster, "SELECT * FROM rolegraph_blobs WHERE run = 'once'") == []
     with pytest.raises(RunError, match="was pruned"):
         agent.run({"n": 5}, run_id="once")
 

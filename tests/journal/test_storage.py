@@ -35,7 +35,7 @@ def agent_in(journal):
 def stored_text(path):
     with contextlib.closing(sqlite3.connect(path)) as db:
         rows = [*db.execute("SELECT body FROM rolegraph_records")]
-        rows += db.execute("SELECT checkpoint FROM checkpoints")
+        rows += db.execute("SELECT frame FROM rolegraph_frames")
     return "".join(str(text) for (text,) in rows)
 
 
@@ -89,7 +89,7 @@ def test_a_loops_checkpoint_does_not_grow_with_the_reads_behind_its_state(tmp_pa
         with load(spec, tools=[scripted("f", effect="read")], journal=path) as agent:
             assert agent.run().status == "waiting"
         with contextlib.closing(sqlite3.connect(path)) as db:
-            return db.execute("SELECT length(checkpoint) FROM checkpoints").fetchone()[0]
+            return db.execute("SELECT length(frame) FROM rolegraph_frames").fetchone()[0]
 
     assert size(40) < 1.1 * size(4)
 

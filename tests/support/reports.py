@@ -4,8 +4,8 @@ import asyncio
 from html.parser import HTMLParser
 
 from rolegraph import load, tool
+from rolegraph._base.concurrency import block_on
 from rolegraph._journal import Journal
-from rolegraph._views.report.account import read_account
 from rolegraph._views.report.page import page_of
 from rolegraph._views.report.run_diagram import find_graph
 from support import graph
@@ -31,12 +31,12 @@ async def nap(seconds: float, after=None):
     return seconds
 
 
-def account_in(path, run="r"):
+def history_in(path, run="r"):
     journal = Journal(path, create=False)
     try:
-        return read_account(journal, run)
+        return block_on(journal.history(run))
     finally:
-        journal.db.close()
+        journal.close()
 
 
 def recorded(folder, source, input=None, answers=None, run="r", **options):
@@ -45,11 +45,11 @@ def recorded(folder, source, input=None, answers=None, run="r", **options):
         result = agent.run(input, run_id=run)
         if answers is not None:
             agent.resume(run, {result.pending[0].id: answers}, by="dana")
-    return account_in(folder / "j.db", run)
+    return history_in(folder / "j.db", run)
 
 
-def page(account):
-    return page_of(account, find_graph(account), "rolegraph resume r")
+def page(history):
+    return page_of(history, find_graph(history), "rolegraph resume r")
 
 
 class _Sections(HTMLParser):

@@ -10,6 +10,7 @@ import time
 
 from rolegraph import load
 from rolegraph._base.concurrency import block_on
+from rolegraph._hosts.readiness import set_up_models
 from support import command
 
 
@@ -80,7 +81,7 @@ class Cluster:
     def serve(self, agent):
         async def start():
             if agent not in self._serving:
-                await agent._runner().set_up_models()  # What a worker lacks, a test must see.
+                await set_up_models(agent._graph)  # What a worker lacks, a test must see.
                 self._serving.setdefault(agent, None)
                 self._serving[agent] = self._serving[agent] or asyncio.create_task(agent.aserve())
 
@@ -109,7 +110,7 @@ class Cluster:
 
     def workflow(self, agent, run):
         """Give Temporal's own handle on a run."""
-        server = agent._runner().server
+        server = agent._lifecycle().host.server
         return block_on(server.connect()).get_workflow_handle(server.workflow_id(run))
 
     def close(self):

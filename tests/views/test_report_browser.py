@@ -4,7 +4,7 @@ import contextlib
 
 import pytest
 from support import graph, plan, scripted, write
-from support.reports import REPAIRING, account_in, nap, page, recorded
+from support.reports import REPAIRING, history_in, nap, page, recorded
 
 from rolegraph import ToolFailure, load
 from rolegraph._views.report.timeline import timeline_svg
@@ -92,7 +92,7 @@ def hostile(tmp_path_factory):
     ) as agent:
         run = agent.run({"task": f"input{MARKUP}\u202e\x1b[2J{long * 5}"}, run_id=f"id{MARKUP}")
         agent.resume(run.id, {run.pending[0].id: "approve"}, by=f"person{MARKUP}")
-    return write(folder, "run.html", page(account_in(folder / "j.db", run.id)))
+    return write(folder, "run.html", page(history_in(folder / "j.db", run.id)))
 
 
 def test_text_from_anyone_stays_text(chromium, hostile):
@@ -108,9 +108,9 @@ def test_text_from_anyone_stays_text(chromium, hostile):
 
 def test_a_step_s_name_stays_text_on_the_page_and_in_the_picture(chromium, folder):
     # A graph file refuses such a name, but a journal is only data.
-    account = recorded(folder, plan({"a": "nap(seconds=0)"}), tools=[nap])
-    account.calls[0].body["step"] = account.visits[1].node = "\x00<img src=x>&"
-    for name, text in {"run.html": page(account), "run.svg": timeline_svg(account)}.items():
+    history = recorded(folder, plan({"a": "nap(seconds=0)"}), tools=[nap])
+    history.calls[0].body["step"] = history.visits[1].node = "\x00<img src=x>&"
+    for name, text in {"run.html": page(history), "run.svg": timeline_svg(history)}.items():
         with opened(chromium, write(folder, name, text)) as tab:
             assert tab.locator("img, parsererror").count() == 0
             assert "\\x00<img src=x>&" in tab.evaluate("document.documentElement.textContent")

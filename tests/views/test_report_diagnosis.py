@@ -7,7 +7,6 @@ from support import LEDGERLY, Bank, graph, in_virtual_time, plan, scripted, tran
 from support.reports import REPAIRING, nap, page, recorded, sections
 
 from rolegraph import ToolFailure, load
-from rolegraph._views.report.account import read_account
 from rolegraph._views.report.diagnosis import diagnose
 from rolegraph._views.report.timing import timing_of
 from rolegraph.testing import ScriptedModel
@@ -36,9 +35,9 @@ def look(*script):
     return scripted("look", *script, effect="read")
 
 
-def blamed(account):
+def blamed(history):
     """Give the layer and the words of the diagnosis, which must open the page."""
-    found, layer = sections(page(account)), diagnose(account).layer
+    found, layer = sections(page(history)), diagnose(history).layer
     assert list(found)[1] == "diagnosis"
     assert layer in found["diagnosis"][:30]
     return layer, found["diagnosis"]
@@ -125,9 +124,9 @@ def test_a_rejection_is_a_stop_condition(folder):
 
 
 def test_a_write_of_unknown_outcome_is_blamed_and_can_be_settled(folder):
-    account = recorded(folder, plan({"p": "pay(amount=5)"}), tools=[Bank(TimeoutError()).keyless()])
-    assert "may or may not have happened" in blamed(account)[1]
-    assert f"--settle {account.outcome.pending[0].id}=" in sections(page(account))["pending"]
+    history = recorded(folder, plan({"p": "pay(amount=5)"}), tools=[Bank(TimeoutError()).keyless()])
+    assert "may or may not have happened" in blamed(history)[1]
+    assert f"--settle {history.outcome.pending[0].id}=" in sections(page(history))["pending"]
 
 
 def test_an_undo_that_failed_is_blamed(folder):
@@ -145,19 +144,19 @@ def test_a_failure_is_followed_into_its_sub_agent(folder):
     write(folder, "child.json", plan(LOOK, needs=["look"], input={"n": "int"}))
     steps = {"parts": {"call": "child(n=n)", "for_each": "n in [1]"}}
     source = write(folder, "top.json", plan(steps, tools=[{"graph": "child.json"}], needs=["look"]))
-    account = recorded(folder, source, tools=[look(ValueError("disk full"))])
-    layer, text = blamed(account)
+    history = recorded(folder, source, tools=[look(ValueError("disk full"))])
+    layer, text = blamed(history)
     assert layer == "tool call"
     assert "In the sub-agent parts[0]: The call of look in step a failed." in text
-    assert account.counts == {"plan": 1, "act": 1, "decide": 1}
-    assert "parts[0]/a" in sections(page(account))["timeline"]
+    assert history.counts == {"plan": 1, "act": 1, "decide": 1}
+    assert "parts[0]/a" in sections(page(history))["timeline"]
 
 
 def timed(source):
     # The journal is in memory while the clock is virtual, since a file's is written by a thread.
     agent = load(source, tools=[nap])
     in_virtual_time(agent.arun(run_id="r"))
-    timing = timing_of(read_account(agent._journal, "r"))
+    timing = timing_of(in_virtual_time(agent._journal.history("r")))
     return timing, [call.name for call in timing.critical]
 
 

@@ -9,11 +9,10 @@ from dataclasses import replace
 import pytest
 from pydantic import SecretStr
 from support import Bank, cli, plan, scripted, write
-from support.reports import REPAIRING, account_in, nap, page, recorded, sections
+from support.reports import REPAIRING, history_in, nap, page, recorded, sections
 
 from rolegraph import load, tool
-from rolegraph._journal import Journal
-from rolegraph._views.report.account import account_of
+from rolegraph._state.history import RunHistory
 from rolegraph._views.report.run_diagram import find_graph, picture_of
 from rolegraph._views.report.timeline import timeline_svg
 from rolegraph.testing import ScriptedModel
@@ -64,7 +63,7 @@ def test_bad_usage_is_refused_and_loses_nothing(folder, filed, args, words):
     assert result.returncode == 2
     assert words in result.stderr
     assert not list(folder.glob("**/*.html"))
-    assert account_in(folder / "j.db").outcome.status == "done"
+    assert history_in(folder / "j.db").outcome.status == "done"
 
 
 @pytest.mark.parametrize(
@@ -87,16 +86,16 @@ def test_a_graph_that_is_not_the_one_that_ran_is_not_drawn(folder, filed, change
 
 def test_a_graph_whose_tools_came_from_a_program_is_drawn_all_the_same(folder):
     source = plan({"a": "look(x=1)"}, {"escalate": "never_taken", "when": "a > 5"})
-    account = recorded(folder, write(folder, "g.json", source), tools=[scripted("look")])
-    assert "never_taken" in sections(page(account))["path"]
+    history = recorded(folder, write(folder, "g.json", source), tools=[scripted("look")])
+    assert "never_taken" in sections(page(history))["path"]
 
 
 def test_a_repair_shows_both_plans_what_changed_and_why(folder):
     model = ScriptedModel(
         ["a = nap(seconds=0)\nb = nip()", "a = nap(seconds=0)\nb = nap(seconds=a)"]
     )
-    account = recorded(folder, REPAIRING, {"task": "rest"}, tools=[nap], model=model)
-    html = page(account)
+    history = recorded(folder, REPAIRING, {"task": "rest"}, tools=[nap], model=model)
+    html = page(history)
     found = sections(html)
     assert "<del>b = nip()</del>" in html
     assert "<ins>b = nap(seconds=a)</ins>" in html
@@ -105,7 +104,7 @@ def test_a_repair_shows_both_plans_what_changed_and_why(folder):
     assert "reply a = nap(seconds=0) b = nip()" in found["prompts"]
     assert "The graph was a dict" in found["path"]
     assert "setbacks" not in found
-    assert account.taken == {("decide", 0): 1, ("think", 0): 1, ("act", 0): 1, ("decide", 1): 1}
+    assert history.taken == {("decide", 0): 1, ("think", 0): 1, ("act", 0): 1, ("decide", 1): 1}
 
 
 def test_an_approval_says_who_when_and_what_was_edited(folder):
@@ -119,11 +118,11 @@ def test_an_approval_says_who_when_and_what_was_edited(folder):
 def test_a_waiting_run_says_first_what_it_waits_for_and_a_cancelled_one_no_longer(folder):
     with load(PAYING, tools=[Bank().keyless()], journal="j.db") as agent:
         [request] = agent.run(run_id="r").pending
-        found = sections(page(account_in("j.db")))
+        found = sections(page(history_in("j.db")))
         assert list(found)[1] == "pending"
         assert f"rolegraph resume r --graph FILE --approve {request.id}" in found["pending"]
         agent.cancel("r")
-    found = sections(page(account_in("j.db")))
+    found = sections(page(history_in("j.db")))
     assert "pending" not in found
     assert "cancelled at act" in found["diagnosis"]
 
@@ -141,13 +140,13 @@ async def test_an_unfinished_run_shows_the_write_that_has_no_outcome(folder):
     ) as agent:
         task = asyncio.create_task(agent.arun(run_id="r"))
         await began.wait()
-        running = sections(page(account_in("j.db")))
+        running = sections(page(history_in("j.db")))
         task.cancel()
         go_on.set()
         with contextlib.suppress(asyncio.CancelledError):
             await task
     assert "p began, and no outcome is recorded" in running["unfinished"]
-    interrupted = sections(page(account_in("j.db")))
+    interrupted = sections(page(history_in("j.db")))
     assert "any unfinished one is not shown" in interrupted["unfinished"]
     assert "any unfinished one is not shown" in cli("show", "r", "--journal", "j.db").stdout
     assert "Its process stopped" in interrupted["unfinished"]
@@ -161,7 +160,7 @@ def test_an_embedded_run_is_answered_through_its_app(folder):
     with load(PAYING, tools=[Bank().keyless()], journal="j.db") as agent:
         agent.compile(InMemorySaver()).invoke({}, {"configurable": {"thread_id": "t"}})
     [run] = cli("runs", "--journal", "j.db", "--json").data
-    found = sections(page(account_in("j.db", run["id"])))
+    found = sections(page(history_in("j.db", run["id"])))
     assert "embedded in a LangGraph app" in found[""]
     assert "through the app" in found["pending"]
     assert "rolegraph resume" not in found["pending"]
@@ -191,9 +190,9 @@ def test_the_timeline_stands_alone_as_a_picture(folder):
     assert {"first", "rest[0…99] \N{MULTIPLICATION SIGN} 100"} <= set(texts)
 
 
-def drawn_path(account):
+def drawn_path(history):
     """Give the words on each edge and box that the picture marks as taken."""
-    picture = ET.fromstring(picture_of(account, find_graph(account).graph))
+    picture = ET.fromstring(picture_of(history, find_graph(history).graph))
     taken = (part for part in picture.iter() if "rg-taken" in part.get("class", ""))
     return [" ".join(" ".join(part.itertext()).split()) for part in taken]
 
@@ -210,8 +209,8 @@ def drawn_path(account):
 def test_the_path_has_no_gap_where_no_edge_was_taken(folder, is_filed, result, budget, words):
     source = plan({"a": "look(x=1)"}, needs="look", budget=budget)
     source = write(folder, "g.json", source) if is_filed else source
-    account = recorded(folder, source, tools=[scripted("look", result, effect="read")])
-    assert words <= set(drawn_path(account))
+    history = recorded(folder, source, tools=[scripted("look", result, effect="read")])
+    assert words <= set(drawn_path(history))
 
 
 def test_an_ending_that_an_edge_made_is_drawn_once(folder):
@@ -222,11 +221,8 @@ def test_an_ending_that_an_edge_made_is_drawn_once(folder):
 def test_a_write_that_was_cut_off_has_its_executors_name_and_is_not_called_failed(folder):
     source = write(folder, "g.json", plan("p = pay(amount=5)", needs="pay"))
     whole = recorded(folder, source, tools=[Bank().keyless()])
-    journal = Journal("j.db")
-    records = journal.db.now(journal.read, "r")
-    journal.db.close()
-    cut = records[: [record.kind for record in records].index("intent") + 1]
-    html = page(account_of(replace(whole.info, status="interrupted"), cut))
+    cut = whole.records[: [record.KIND for record in whole.records].index("intent") + 1]
+    html = page(RunHistory(replace(whole.row, status="interrupted"), cut))
     assert "at act. It began" in sections(html)["timeline"]
     assert "act not finished" in sections(html)["path"]
     assert ('<rect class="unfinished"' in html, 'class="failed"' in html) == (True, False)
@@ -234,11 +230,11 @@ def test_a_write_that_was_cut_off_has_its_executors_name_and_is_not_called_faile
 
 def test_a_waiting_runs_commands_allow_for_a_changed_graph_and_its_reason_is_set_as_code(folder):
     source = write(folder, "g.json", PAYING | {"needs": "pay"})
-    account = recorded(folder, source, tools=[Bank().keyless()])
-    id = account.outcome.pending[0].id
-    assert f"resume r --reject {id}" in sections(page(account))["pending"]
-    assert "the step has <code>approve: " in page(account)
+    history = recorded(folder, source, tools=[Bank().keyless()])
+    id = history.outcome.pending[0].id
+    assert f"resume r --reject {id}" in sections(page(history))["pending"]
+    assert "the step has <code>approve: " in page(history)
     source.write_text(source.read_text().replace("amount=5", "amount=6"))
-    assert f"resume r --allow-changed --approve {id}" in sections(page(account))["pending"]
+    assert f"resume r --allow-changed --approve {id}" in sections(page(history))["pending"]
     source.unlink()
-    assert f"resume r --graph FILE --reject {id}" in sections(page(account))["pending"]
+    assert f"resume r --graph FILE --reject {id}" in sections(page(history))["pending"]

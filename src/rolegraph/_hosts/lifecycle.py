@@ -12,7 +12,7 @@ import getpass
 import secrets
 import time
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -128,7 +128,11 @@ class Lifecycle:
             raise RunError("Answers are a mapping of each request's id to its answer.")
         graph, vault, stored = self.graph, vault or self._vault(run), await self.journal.load(run)
         is_home = self._require_right(run, stored, options)
-        _refuse_repeats(stored, given)
+        # In an app, a reply to an earlier pause is simply no answer to this one.
+        _refuse_repeats(
+            stored,
+            [w.id for w in options.frame.all_waits() if w.id in given] if options.frame else given,
+        )
         frame = _furthest(stored.frame, options.frame)
         was = "running" if stored.row.status == "interrupted" else stored.row.status
         if was in ENDED and not given:
@@ -180,7 +184,7 @@ def _furthest(stored: Frame, apps: Frame | None) -> Frame:
     return stored
 
 
-def _refuse_repeats(stored: StoredRun, given: Mapping[str, Any]) -> None:
+def _refuse_repeats(stored: StoredRun, given: Collection[str]) -> None:
     for id, first in stored.answers.items():
         if id in given:
             when = dt.datetime.fromtimestamp(first.at, dt.UTC).isoformat(" ", "seconds")

@@ -17,6 +17,8 @@ from rolegraph._state.records import EndRecord, PauseRecord, StartRecord
 from rolegraph._state.upgrades import FORMAT
 from rolegraph.errors import JournalError
 
+_TABLES = ("runs", "records", "claims", "frames", "blobs", "pruned", "constants")
+
 
 def migrate(db: Database) -> None:
     if _version(db) < FORMAT:
@@ -24,6 +26,8 @@ def migrate(db: Database) -> None:
             for step in _STEPS[_version(db) :]:
                 step(db)
             db.change("UPDATE rolegraph_format SET version = ?", FORMAT)
+    if missing := {f"rolegraph_{name}" for name in _TABLES} - db.tables():
+        raise JournalError(f"The journal {db.name} is damaged: it has no table {min(missing)}.")
 
 
 def _version(db: Database) -> int:

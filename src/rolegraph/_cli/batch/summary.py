@@ -14,7 +14,8 @@ from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 from rolegraph._base.codec import plain, show
-from rolegraph._views.terminal.output import BAD_USAGE, EXIT_CODES, complain, one_line, plural, safe
+from rolegraph._base.diagnostics import plural
+from rolegraph._views.terminal.output import BAD_USAGE, EXIT_CODES, complain, one_line, safe
 
 if TYPE_CHECKING:
     from rich.progress import Progress

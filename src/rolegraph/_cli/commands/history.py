@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from rolegraph._base.diagnostics import plural
 from rolegraph._cli.options import (
     DEFAULT_JOURNAL,
     JournalAt,
@@ -23,7 +24,7 @@ from rolegraph._cli.options import (
     resume_command,
 )
 from rolegraph._cli.output_files import save
-from rolegraph._views.terminal.output import FAILED, plural, print_json, print_table, say
+from rolegraph._views.terminal.output import FAILED, print_json, print_table, say
 from rolegraph.errors import RunError
 
 if TYPE_CHECKING:

@@ -27,6 +27,7 @@ from rolegraph._hosts.langgraph.compile import FRAME, NO_LIMIT, State, build
 from rolegraph._hosts.langgraph.interrupts import from_reply, to_interrupt
 from rolegraph._hosts.lifecycle import Lifecycle, new_run_id
 from rolegraph._hosts.local import LocalHost
+from rolegraph._hosts.readiness import has_changed
 from rolegraph._journal import Lease
 from rolegraph._runtime.resources import RunResources
 from rolegraph._runtime.telemetry import Watch
@@ -160,8 +161,8 @@ class _Steps:
         paused = Frame.of(state[FRAME])
         requests = [wait.request() for wait in paused.waits]
         shown = to_interrupt(requests)
-        if paused.files != self._lifecycle.graph.all_files():  # Refuse before a reply is spent.
-            await self._lifecycle.check(paused.id, {}, options())
+        # Refuse a changed graph before a reply is spent on it.
+        has_changed(self._lifecycle.graph, paused, allowed=_options(config).allow_changed)
         while True:
             reply = interrupt(shown)  # LangGraph keeps a wrong reply, so ask again, not raise.
             try:

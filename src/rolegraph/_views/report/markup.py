@@ -17,6 +17,7 @@ import jinja2
 from markupsafe import Markup
 
 from rolegraph._base.codec import show, show_call
+from rolegraph._base.diagnostics import plural
 from rolegraph._base.secrets import mask_urls
 from rolegraph.run import Failure
 
@@ -60,10 +61,6 @@ def duration(seconds: float) -> str:
     if seconds >= 0.9995:
         return f"{seconds:.2f} s"
     return f"{seconds * 1000:.{0 if seconds >= 0.00995 else 1}f} ms"
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def message_of(failure: Failure) -> str:

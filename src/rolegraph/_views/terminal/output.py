@@ -10,8 +10,6 @@ import sys
 import textwrap
 from typing import Any
 
-from rolegraph._base.diagnostics import plural as plural
-
 FAILED, BAD_USAGE = 1, 2
 EXIT_CODES = {"done": 0, "escalated": 3, "cancelled": 3, "waiting": 4}
 

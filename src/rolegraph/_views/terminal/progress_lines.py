@@ -9,8 +9,9 @@ from rich.console import Console
 from rich.text import Text
 
 from rolegraph._base.codec import show, show_call
+from rolegraph._base.diagnostics import plural
 from rolegraph._base.secrets import mask_urls
-from rolegraph._views.terminal.output import one_line, plural, safe
+from rolegraph._views.terminal.output import one_line, safe
 from rolegraph._views.terminal.progress import Busy, Progress, Row, Visit
 from rolegraph._views.terminal.run_log import summary
 from rolegraph.events import Decision

@@ -9,13 +9,14 @@ from collections.abc import Collection
 from typing import Any
 
 from rolegraph._base.codec import show, show_call
+from rolegraph._base.diagnostics import plural
 from rolegraph._base.expressions.readings import worded
 from rolegraph._state import records as kinds
 from rolegraph._state.history import CallAttempt, RunHistory, moment
 from rolegraph._state.records import AttemptRecord, CallRecord, DecisionRecord, Record, StepRecord
 from rolegraph._views.answering import ANSWER_FLAGS
 from rolegraph._views.terminal.loops import Laps
-from rolegraph._views.terminal.output import plural, print_table, say
+from rolegraph._views.terminal.output import print_table, say
 from rolegraph.run import Failure, Request, Run
 
 _BRIEF_CALLS = 25
