@@ -1,4 +1,8 @@
-"""The building blocks of every file's pydantic models."""
+"""The building blocks of every file's pydantic models.
+
+`rolegraph schema` is derived from the models. Text in `Annotated` describes a key to editors, and
+`WithJsonSchema` says what a file may write where the Python type does not.
+"""
 
 import keyword
 import unicodedata
@@ -14,6 +18,7 @@ from pydantic import (
     Field,
     GetPydanticSchema,
     StrictBool,
+    WithJsonSchema,
     model_validator,
 )
 from pydantic_core import core_schema
@@ -93,14 +98,22 @@ def _free_name(name: str) -> str:
 
 
 listed = BeforeValidator(lambda data: [data] if isinstance(data, str) else data)
+one_or_more = BeforeValidator(lambda data: data if isinstance(data, list | tuple) else [data])
+_prose = WithJsonSchema({"type": ["string", "number"]})
+from_one = WithJsonSchema({"type": "integer", "minimum": 1})
+not_negative = WithJsonSchema({"type": "number", "minimum": 0})
 
-Text = Annotated[str, BeforeValidator(_text)]
+Text = Annotated[str, BeforeValidator(_text), _prose]
+Names = Annotated[list[str], listed]
 Key = Annotated[str, AfterValidator(_name)]
 Name = Annotated[Key, AfterValidator(_free_name)]
 Expr = Annotated[Expression, parsed_by(Expression.of)]
-Template = Annotated[Expression, parsed_by(lambda data: Expression.template(_text(data)))]
+Template = Annotated[Expression, parsed_by(lambda data: Expression.template(_text(data))), _prose]
 Flag = StrictBool
-Count = Annotated[int, Field(strict=True, ge=0)]
-Positive = Annotated[int, Field(strict=True, ge=1)]
-Seconds = Annotated[float, Field(strict=True, gt=0, allow_inf_nan=False)]
-Pause = Annotated[float, Field(strict=True, ge=0, allow_inf_nan=False)]
+Count = Annotated[int, Field(strict=True, ge=0), WithJsonSchema({"type": "integer", "minimum": 0})]
+Positive = Annotated[int, Field(strict=True, ge=1), from_one]
+Seconds = Annotated[float, Field(strict=True, gt=0, allow_inf_nan=False), not_negative]
+Pause = Annotated[float, Field(strict=True, ge=0, allow_inf_nan=False), not_negative]
+Retry = Annotated[Count, "Further tries after a transient failure."]
+Backoff = Annotated[Pause, "Seconds before the first further try. It doubles."]
+Timeout = Annotated[Seconds, "Seconds for one try."]

@@ -5,10 +5,10 @@ from __future__ import annotations
 from functools import cached_property
 from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, WithJsonSchema, model_validator
 
 from rolegraph._base.diagnostics import Fault
-from rolegraph._graph.spec.base import Expr, Flag, Model, Pause, Template, Text, listed
+from rolegraph._graph.spec.base import Expr, Flag, Model, Names, Pause, Template, Text
 
 KINDS = ("continue", "branch", "retry", "repair", "ask", "stop", "escalate")
 NAMED_ONLY = ("rejected", "unknown_outcome")  # Kinds that neither `any` nor `optional` covers.
@@ -20,6 +20,7 @@ _ONLY_ON = {
     "to": ("escalate",),
     "output": ("stop", "escalate"),
 }
+_Most = Annotated[Expr, WithJsonSchema({"type": ["integer", "string"]})]
 
 
 class Edge(Model):
@@ -27,24 +28,26 @@ class Edge(Model):
 
     short_form = "continue"
 
-    continue_: str | None = Field(None, alias="continue")
-    branch: str | None = None
-    retry: str | None = None
-    repair: str | None = None
-    ask: str | None = None
-    stop: Text | None = None
-    escalate: Text | None = None
+    continue_: Annotated[str | None, "Go on to this node. With max, it starts a new lap."] = Field(
+        None, alias="continue"
+    )
+    branch: Annotated[str | None, "The same as continue."] = None
+    retry: Annotated[str | None, "Go back to this node, and make again only what failed."] = None
+    repair: Annotated[str | None, "Have this planner plan again."] = None
+    ask: Annotated[str | None, "Pause with a question, then go to this node."] = None
+    stop: Annotated[Text | None, "End as done, with this reason."] = None
+    escalate: Annotated[Text | None, "End as escalated, with this reason."] = None
 
-    when: Expr | None = None
-    catch: Annotated[list[str], listed] = []
-    max: Expr | None = None
-    assignments: dict[str, Expr] = Field({}, alias="set")
-    undo: Flag = False
-    backoff: Pause | None = None
-    say: Template | None = None
-    for_: str | None = Field(None, alias="for")
-    to: str | None = None
-    output: Expr | None = None
+    when: Annotated[Expr | None, "The condition for taking it."] = None
+    catch: Annotated[Names, "The kinds of failure that it handles, or any."] = []
+    max: Annotated[_Most | None, "How often it may be taken."] = None
+    assignments: Annotated[dict[str, Expr], "State variables to assign."] = Field({}, alias="set")
+    undo: Annotated[Flag, "First undo this lap's writes."] = False
+    backoff: Annotated[Pause | None, "Seconds before the first retry. It doubles."] = None
+    say: Annotated[Template | None, "The question."] = None
+    for_: Annotated[str | None, "The input that the answer fills."] = Field(None, alias="for")
+    to: Annotated[str | None, "Escalate to this node, and go on."] = None
+    output: Annotated[Expr | None, "The run's output."] = None
 
     def _get(self, key: str) -> Any:
         return getattr(self, f"{key}_" if key in ("continue", "for") else key)

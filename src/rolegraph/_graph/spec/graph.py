@@ -7,21 +7,25 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
+from pydantic import BeforeValidator, Discriminator, Field, Tag, WithJsonSchema, model_validator
 
 from rolegraph._base.diagnostics import Fault
 from rolegraph._graph.spec.base import (
+    Backoff,
     Count,
     Expr,
     Key,
     Model,
     Name,
-    Pause,
+    Names,
     Positive,
+    Retry,
     Seconds,
     Template,
     Text,
+    Timeout,
     listed,
+    one_or_more,
     parsed_by,
 )
 from rolegraph._graph.spec.edges import Edge
@@ -49,10 +53,8 @@ def _version(data: Any) -> Any:
     return 1
 
 
-Version = Annotated[int, BeforeValidator(_version)]
-Edges = Annotated[
-    list[Edge], BeforeValidator(lambda data: data if isinstance(data, list | tuple) else [data])
-]
+Version = Annotated[int, BeforeValidator(_version), WithJsonSchema({"const": 1})]
+Edges = Annotated[list[Edge], one_or_more]
 
 
 def _entry(data: Any) -> str:
@@ -71,8 +73,8 @@ ToolEntry = Annotated[
 
 
 class _File(Model):
-    version: Version = 1
-    description: Text = ""
+    version: Annotated[Version, "The version of this format."] = 1
+    description: Annotated[Text, "What it does."] = ""
 
     @model_validator(mode="before")
     @classmethod
@@ -86,13 +88,13 @@ class _File(Model):
 class Budget(Model):
     """What one run may spend."""
 
-    visits: Count | None = None
-    tool_calls: Count | None = None
-    model_calls: Count | None = None
-    tokens: Count | None = None
-    cost: Money | None = None
-    seconds: Seconds | None = None
-    output: Expr | None = None
+    visits: Annotated[Count | None, "Visits of nodes."] = None
+    tool_calls: Annotated[Count | None, "Attempts at calls of tools."] = None
+    model_calls: Annotated[Count | None, "Attempts at calls of models."] = None
+    tokens: Annotated[Count | None, "Tokens sent and written."] = None
+    cost: Annotated[Money | None, "In the currency of the models' prices."] = None
+    seconds: Annotated[Seconds | None, "Running time, without pauses."] = None
+    output: Annotated[Expr | None, "The run's output if the budget is spent."] = None
 
 
 class Rate(NamedTuple):
@@ -108,19 +110,28 @@ class Rate(NamedTuple):
         return cls(int(found[1]), int(found[2] or 1) * _PERIODS[found[3]])
 
 
+_Rate = Annotated[Rate, parsed_by(Rate.of)]
+
+
 class Policy(Model):
     """Rules for every call of one tool, whoever wrote the plan."""
 
-    effect: Literal["read", "write"] | None = None
-    touches: Annotated[list[str], listed] | None = None
-    key: Template | None = None
-    approve: Expr | None = None
-    timeout: Seconds | None = None
-    retry: Count | None = None
-    backoff: Pause | None = None
-    concurrency: Positive | None = None
-    rate: Annotated[Rate, parsed_by(Rate.of)] | None = None
-    hedge: Seconds | None = None
+    effect: Annotated[Literal["read", "write"] | None, "What the tool does to the world."] = None
+    touches: Annotated[Names | None, "The resources that it reads or changes."] = None
+    key: Annotated[
+        Template | None, "Text with {argument} in it. A write is made once for each key."
+    ] = None
+    approve: Annotated[
+        Expr | None, "A condition over its arguments, under which a person must approve."
+    ] = None
+    timeout: Timeout | None = None
+    retry: Retry | None = None
+    backoff: Backoff | None = None
+    concurrency: Annotated[Positive | None, "Calls of it at once."] = None
+    rate: Annotated[_Rate | None, "The most calls of it in this process, such as 5/second."] = None
+    hedge: Annotated[
+        Seconds | None, "Seconds after which a read is made again, beside the first try."
+    ] = None
 
 
 class PlanFile(_File):
@@ -130,18 +141,20 @@ class PlanFile(_File):
 
 
 class GraphSpec(_File):
-    name: Text = ""
-    models: dict[str, ModelSpec] = {}
-    tools: Annotated[list[ToolEntry], listed] = []
-    needs: Annotated[list[str], listed] = []
-    policies: dict[str, Policy] = {}
-    input: dict[Key, Input] = {}
-    state: dict[Key, Expr] = {}
-    budget: Budget = Field(default_factory=Budget)
-    max_depth: Count | None = None
-    start: str | None = None
-    nodes: Annotated[dict[Name, Node], Field(min_length=1)]
-    edges: dict[str, Edges]
+    name: Annotated[Text, "The agent's name."] = ""
+    models: Annotated[dict[str, ModelSpec], "Chat models by alias."] = {}
+    tools: Annotated[
+        list[ToolEntry], listed, "Python files, MCP servers, graphs and prompts to call."
+    ] = []
+    needs: Annotated[Names, "Tools that the caller supplies. ... is any others."] = []
+    policies: Annotated[dict[str, Policy], "Rules for every call of a tool."] = {}
+    input: Annotated[dict[Key, Input], "What a run is given."] = {}
+    state: Annotated[dict[Key, Expr], "Loop variables, with their first values."] = {}
+    budget: Annotated[Budget, "What a run may spend."] = Field(default_factory=Budget)
+    max_depth: Annotated[Count | None, "How deep the graph may call itself."] = None
+    start: Annotated[str | None, "The node to begin at, if not the first."] = None
+    nodes: Annotated[dict[Name, Node], Field(min_length=1), "The nodes by name."]
+    edges: Annotated[dict[str, Edges], "Each node's way out."]
 
     @property
     def first(self) -> str:

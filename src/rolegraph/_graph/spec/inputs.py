@@ -136,17 +136,24 @@ def _number(data: Any) -> Decimal:
     return Decimal(exact(data))
 
 
+_Number = Annotated[Decimal, parsed_by(_number)]
+
+
 class Input(Model):
     """One input. The short form is the `type` alone."""
 
     short_form = "type"
 
-    type: Annotated[Type, parsed_by(Type.of)]
-    default: Any = None
-    description: Text = ""
-    minimum: Annotated[Decimal, parsed_by(_number)] | None = None
-    maximum: Annotated[Decimal, parsed_by(_number)] | None = None
-    secret: Flag = False
+    type: Annotated[Type, parsed_by(Type.of), "Such as str, Decimal, list[int] or date | None."]
+    default: Annotated[Any, "Its value where it is left out."] = None
+    description: Annotated[Text, "What it is, for people and models."] = ""
+    minimum: Annotated[
+        _Number | None, "The least that a number, or the length of a list, may be."
+    ] = None
+    maximum: Annotated[
+        _Number | None, "The most that a number, or the length of a list, may be."
+    ] = None
+    secret: Annotated[Flag, "Keep it out of the journal."] = False
 
     @model_validator(mode="after")
     def _default_fits(self) -> Self:

@@ -6,31 +6,43 @@ from collections.abc import Mapping
 from decimal import Decimal
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, create_model
 
 from rolegraph._base.expressions.operations import exact
 from rolegraph._graph.spec.base import (
-    Count,
+    Backoff,
     Flag,
     Model,
-    Pause,
     Positive,
-    Seconds,
+    Retry,
     Template,
     Text,
+    Timeout,
+    from_one,
+    not_negative,
     parsed_by,
 )
 from rolegraph._graph.spec.inputs import Type
 
-Characters = Annotated[int, Field(strict=True, ge=100)]
-Money = Annotated[Decimal, BeforeValidator(exact), Field(ge=0)]
+Characters = Annotated[int, Field(strict=True, ge=100), from_one]
+Money = Annotated[Decimal, BeforeValidator(exact), Field(ge=0), not_negative]
+ModelName = Annotated[str, "An alias under `models`, or provider:name."]
+
+# The loader puts the file's text in its place, before the models see it.
+_FILE = {
+    "type": "object",
+    "properties": {"file": {"type": "string", "description": "A file that holds the text."}},
+    "additionalProperties": False,
+    "required": ["file"],
+}
+Prompt = Annotated[Template, WithJsonSchema({"anyOf": [{"type": ["string", "number"]}, _FILE]})]
 
 
 class Price(Model):
     """For a million tokens."""
 
-    input: Money
-    output: Money
+    input: Annotated[Money, "For a million tokens sent."]
+    output: Annotated[Money, "For a million tokens written."]
 
     def of(self, input_tokens: int, output_tokens: int) -> Decimal:
         return (self.input * input_tokens + self.output * output_tokens) / 1_000_000
@@ -41,16 +53,20 @@ class ModelSpec(Model):
 
     short_form = "name"
 
-    name: str | None = None
-    price: Price | None = None
-    max_tokens: Positive | None = None
-    data_limit: Characters = 8000
-    timeout: Seconds | None = None
-    retry: Count | None = None
-    backoff: Pause = 1.0
-    effort: Literal["low", "medium", "high"] | None = None
-    optional: Flag = False
-    options: dict[str, Any] = {}
+    name: Annotated[str | None, "provider:name. Without it, the caller supplies the model."] = None
+    price: Annotated[Price | None, "What it costs."] = None
+    max_tokens: Annotated[Positive | None, "The longest reply."] = None
+    data_limit: Annotated[Characters, "Characters of one value in a prompt."] = 8000
+    timeout: Timeout | None = None
+    retry: Retry | None = None
+    backoff: Backoff = 1.0
+    effort: Annotated[
+        Literal["low", "medium", "high"] | None, "How hard it reasons, if it has that setting."
+    ] = None
+    optional: Annotated[
+        Flag, "A run may start without it. A call of it then fails as no_model."
+    ] = False
+    options: Annotated[dict[str, Any], "Arguments for the provider's client."] = {}
 
 
 class Returned(Model):
@@ -58,18 +74,21 @@ class Returned(Model):
 
     short_form = "type"
 
-    type: Annotated[Type, parsed_by(Type.of)]
-    description: Text = ""
+    type: Annotated[Type, parsed_by(Type.of), "Its type."]
+    description: Annotated[Text, "What the model is to put in it."] = ""
+
+
+Returns = Annotated[dict[str, Returned], "The fields of the reply, with their types."]
 
 
 class PromptTool(Model):
     """A model call as a step. Its arguments are the names that its prompt reads."""
 
-    name: str
-    prompt: Template
-    description: Text = ""
-    model: str | None = None
-    returns: dict[str, Returned] | None = None
+    name: Annotated[str, "The name to call it by."]
+    prompt: Annotated[Prompt, "Text for a model. The names in braces are its arguments."]
+    description: Annotated[Text, "What it does, for models."] = ""
+    model: ModelName | None = None
+    returns: Returns | None = None
 
 
 def reply_model(fields: Mapping[str, Returned], base: Mapping[str, Any] = {}) -> type[BaseModel]:

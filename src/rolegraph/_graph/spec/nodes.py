@@ -14,13 +14,13 @@ from rolegraph._graph.spec.base import (
     Key,
     Model,
     Name,
+    Names,
     Positive,
     Seconds,
-    Template,
     Text,
     listed,
 )
-from rolegraph._graph.spec.models import Characters, Returned
+from rolegraph._graph.spec.models import Characters, ModelName, Prompt, Returns
 from rolegraph._graph.spec.statements import split_statements
 from rolegraph._graph.spec.steps import Step
 
@@ -42,7 +42,7 @@ Steps = Annotated[dict[Name, Step], BeforeValidator(_block)]
 
 
 class _Node(Model):
-    description: Text = ""
+    description: Annotated[Text, "A note for readers."] = ""
 
 
 class Thinker(_Node):
@@ -51,14 +51,16 @@ class Thinker(_Node):
     forms: ClassVar[tuple[str, ...]]
 
     role: str
-    uses: str | None = None
-    bindings: dict[Key, Expr] = Field({}, alias="with")
-    timeout: Seconds | None = None
-    prompt: Template | None = None
-    model: str | None = None
-    messages: Expr | None = None
-    returns: dict[str, Returned] | None = None
-    data_limit: Characters | None = None
+    uses: Annotated[str | None, "A function, as file.py:name or package.module:name."] = None
+    bindings: Annotated[dict[Key, Expr], "Further names for this node, as expressions."] = Field(
+        {}, alias="with"
+    )
+    timeout: Annotated[Seconds | None, "Seconds for its function or model."] = None
+    prompt: Annotated[Prompt | None, "Text for a model, with {expression} in it."] = None
+    model: ModelName | None = None
+    messages: Annotated[Expr | None, "An expression for the conversation so far."] = None
+    returns: Returns | None = None
+    data_limit: Annotated[Characters | None, "Characters of one value in its prompt."] = None
 
     @model_validator(mode="after")
     def _has_one_form(self) -> Self:
@@ -80,14 +82,14 @@ class Thinker(_Node):
 class Planner(Thinker):
     forms = ("steps", "plan", "uses", "prompt")
 
-    role: Literal["planner"]
-    steps: Steps | None = None
-    plan: str | None = None
-    goal: Text = ""
-    constraints: Annotated[list[Text], listed] = []
-    tools: Annotated[list[str], listed] | None = None
-    max_steps: Positive = 25
-    native: Expr | None = None
+    role: Annotated[Literal["planner"], "Says what to call."]
+    steps: Annotated[Steps | None, "Calls by name, or a block of statements."] = None
+    plan: Annotated[str | None, "A file of steps."] = None
+    goal: Annotated[Text, "What the plan is for."] = ""
+    constraints: Annotated[list[Text], listed, "What the plan must respect."] = []
+    tools: Annotated[Names | None, "The tools that a model or function may call."] = None
+    max_steps: Annotated[Positive, "The most steps that a model or function may write."] = 25
+    native: Annotated[Expr | None, "Offer the model the provider's own tool calls."] = None
 
     @model_validator(mode="after")
     def _limits_an_unwritten_plan(self) -> Self:
@@ -113,30 +115,32 @@ class Planner(Thinker):
 
 
 class Executor(_Node):
-    role: Literal["executor"]
-    concurrency: Positive = 64
-    order: Literal["longest_path", "arrival"] = "longest_path"
-    runs: str | None = None
-    take: Expr | None = None
+    role: Annotated[Literal["executor"], "Runs the latest plan."]
+    concurrency: Annotated[Positive, "Calls at once."] = 64
+    order: Annotated[
+        Literal["longest_path", "arrival"], "Which waiting call gets a free place."
+    ] = "longest_path"
+    runs: Annotated[str | None, "The planner whose plan it runs."] = None
+    take: Annotated[Expr | None, "Run only so many more steps."] = None
 
 
 class Observer(Thinker):
     forms = ("facts", "uses", "prompt")
 
-    role: Literal["observer"]
-    facts: dict[Key, Expr] | None = None
-    expect: dict[str, Expr] = {}
+    role: Annotated[Literal["observer"], "Turns results into facts, and doubts them."]
+    facts: Annotated[dict[Key, Expr] | None, "Expressions by name."] = None
+    expect: Annotated[dict[str, Expr], "Conditions by sentence. A false one is a doubt."] = {}
 
 
 class Evaluator(Thinker):
     forms = ("require", "uses", "prompt")
 
-    role: Literal["evaluator"]
-    require: dict[str, Expr] | None = None
+    role: Annotated[Literal["evaluator"], "Judges progress."]
+    require: Annotated[dict[str, Expr] | None, "Conditions by name."] = None
 
 
 class Controller(_Node):
-    role: Literal["controller"]
+    role: Annotated[Literal["controller"], "Takes the first of its edges that applies."]
 
 
 Node = Annotated[

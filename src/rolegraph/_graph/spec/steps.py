@@ -11,12 +11,24 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Annotated, Any, Literal
 
+from pydantic import WithJsonSchema
+
 from rolegraph._base.codec import show
 from rolegraph._base.diagnostics import Fault
 from rolegraph._base.expressions import EvaluationError, Expression, Path, parse
 from rolegraph._base.expressions.compiler import loop_names, unpack
 from rolegraph._base.values import type_name
-from rolegraph._graph.spec.base import Count, Expr, Flag, Model, Pause, Positive, listed, parsed_by
+from rolegraph._graph.spec.base import (
+    Backoff,
+    Expr,
+    Flag,
+    Model,
+    Names,
+    Positive,
+    Retry,
+    listed,
+    parsed_by,
+)
 
 
 def identifier(name: str) -> str:
@@ -154,24 +166,35 @@ def _optional(data: Any) -> Any:
     return data
 
 
+_Call = Annotated[ToolCall, parsed_by(ToolCall.of)]
+_Loop = Annotated[Loop, parsed_by(Loop.of)]
+_Timeout = Annotated[Expression, parsed_by(_timeout)]
+_Optional = Annotated[Literal[True, False, "some"], parsed_by(_optional)]
+_Reread = Annotated[Expr, WithJsonSchema({"type": "string"})]
+
+
 class Step(Model):
     """A step as it is written. The short form is the `call` alone."""
 
     short_form = "call"
 
-    call: Annotated[ToolCall, parsed_by(ToolCall.of)]
-    after: Annotated[list[str], listed] = []
-    when: Expr | None = None
-    for_each: Annotated[Loop, parsed_by(Loop.of)] | None = None
-    limit: Positive = 1000
-    retry: Count | None = None
-    backoff: Pause | None = None
-    timeout: Annotated[Expression, parsed_by(_timeout)] | None = None
-    optional: Annotated[bool | Literal["some"], parsed_by(_optional)] = False
-    merge: Flag = True
-    approve: Expr | None = None
-    recheck: Annotated[list[Expr], listed] = []
-    undo: Annotated[ToolCall, parsed_by(ToolCall.of)] | None = None
+    call: Annotated[_Call, "tool(argument=expression)"]
+    after: Annotated[Names, "Steps to wait for without reading them."] = []
+    when: Annotated[Expr | None, "If this is false, no call is made and the value is None."] = None
+    for_each: Annotated[
+        _Loop | None, "item in expression: one call for each item, in parallel."
+    ] = None
+    limit: Annotated[Positive, "The most items of for_each."] = 1000
+    retry: Retry | None = None
+    backoff: Backoff | None = None
+    timeout: Annotated[_Timeout | None, "Seconds for one try, as an expression."] = None
+    optional: Annotated[_Optional, "A failure gives None; with some, unless all do."] = False
+    merge: Annotated[Flag, "If false, equal reads are each made, as samples must be."] = True
+    approve: Annotated[Expr | None, "If this is true, a person must approve the call."] = None
+    recheck: Annotated[
+        list[_Reread], listed, "Expressions that are read again just before the call."
+    ] = []
+    undo: Annotated[_Call | None, "A call that reverses this one."] = None
 
     def seconds(self, values: Mapping[str, Any]) -> float | None:
         """Work out the timeout of one call."""
