@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import shutil
 import signal
-import sys
 from collections.abc import Callable, Coroutine
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -16,7 +15,7 @@ from rolegraph._base.concurrency import block_on
 from rolegraph._cli.options import resume_command
 from rolegraph._cli.signals import Loop, Stopped, until_signal
 from rolegraph._state.records import CallRecord
-from rolegraph._views.terminal.output import EXIT_CODES, is_attended, print_json
+from rolegraph._views.terminal.output import EXIT_CODES, is_attended, print_json, quiet
 from rolegraph._views.terminal.run_log import done_before, tell_ending, tell_log
 from rolegraph.errors import JournalError, RunError
 from rolegraph.run import Run
@@ -29,11 +28,6 @@ if TYPE_CHECKING:
     from rolegraph._views.terminal.screen import Screen
 
 Begin = Callable[["Options"], Coroutine[Any, Any, "Frame"]]
-
-
-def quiet(as_json: bool) -> contextlib.AbstractContextManager[Any]:
-    """Keep what tools print out of the JSON."""
-    return contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout)
 
 
 def follow(

@@ -98,18 +98,22 @@ def read_input(text: str | None, sets: list[str] | None) -> Source:
     return source
 
 
+def load_graph(file: str, tools: list[str] | None, models: dict[str, str] | None = None) -> Graph:
+    from rolegraph._checks import checked_graph
+
+    return checked_graph(file, tools or (), models)
+
+
 def graph_of_run(
     stored: StoredRun, file: str | None, tools: list[str] | None, models: list[str] | None = None
 ) -> Graph:
     """Load the graph, tools and models that a run was started with, unless others are named."""
-    from rolegraph._checks import checked_graph
-
     known = stored.graph
     if not (file := file or known.graph):
         raise RunError(
             f"Run {stored.row.id} was started from a dict, not a file. Name one with --graph."
         )
-    return checked_graph(file, tools or known.tools, models_named(models) or known.models)
+    return load_graph(file, tools or known.tools, models_named(models) or known.models)
 
 
 def resume_command(run: str, journal: str, temporal: str | None) -> str:

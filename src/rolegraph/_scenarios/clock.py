@@ -6,17 +6,19 @@ import asyncio
 import contextlib
 import selectors
 import time
+from collections import Counter
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal
 
 
 class _Skipping(selectors.DefaultSelector):
-    skipped = 0.0
-    sleepers = 0
-    workers = 0
+    def __init__(self) -> None:
+        super().__init__()
+        self.skipped = 0.0
+        self.doing: Counter[str] = Counter()
 
     def select(self, timeout: float | None = None) -> Any:
-        if timeout and self.sleepers and not self.workers:
+        if timeout and self.doing["waiting"] and not self.doing["working"]:
             self.skipped += timeout
             timeout = 0
         return super().select(timeout)
@@ -31,18 +33,10 @@ class VirtualLoop(asyncio.SelectorEventLoop):
         return time.monotonic() + self._skipping.skipped
 
     @contextlib.contextmanager
-    def waiting(self) -> Iterator[None]:
-        """Let the clock jump to the next timer, unless real work is under way."""
-        self._skipping.sleepers += 1
+    def doing(self, what: Literal["waiting", "working"]) -> Iterator[None]:
+        """While a task is waiting the clock jumps to the next timer, unless another is working."""
+        self._skipping.doing[what] += 1
         try:
             yield
         finally:
-            self._skipping.sleepers -= 1
-
-    @contextlib.contextmanager
-    def working(self) -> Iterator[None]:
-        self._skipping.workers += 1
-        try:
-            yield
-        finally:
-            self._skipping.workers -= 1
+            self._skipping.doing[what] -= 1

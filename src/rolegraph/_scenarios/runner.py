@@ -21,6 +21,7 @@ from rolegraph._base.diagnostics import Fault
 from rolegraph._checks import checked_graph
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.source import locate, read_file
+from rolegraph._graph.spec.edges import NAMED_ONLY
 from rolegraph._graph.tools.declaration import tool as declare
 from rolegraph._graph.tools.registry import Tool
 from rolegraph._hosts.host import Options
@@ -37,6 +38,8 @@ from rolegraph.run import Run
 from rolegraph.testing import ScriptedModel
 
 FAULT_KINDS = ("transient", "lost", "timeout", "invalid", "error")
+# No call fails so by itself.
+_NOT_OF_A_CALL = ("any", "doubt", "no_progress", "no_model", "escalated", *NAMED_ONLY)
 
 
 @dataclass
@@ -109,9 +112,8 @@ class Suite:
         result.mistakes += [f"{unused} of `answers` were never asked for"] * bool(unused)
         missed = (f for f in scenario.faults if script.struck[id(f)] < max(len(set(f.call)), 1))
         result.mistakes += [f"the fault of {fault.tool} never struck" for fault in missed]
-        result.mistakes += [f"{script.unused_replies} of `replies` were never asked for"] * bool(
-            script.unused_replies
-        )
+        if script.unused_replies:
+            result.mistakes.append(f"{script.unused_replies} of `replies` were never asked for")
         result.mistakes += _mistakes(scenario.expect, run, history, script)
         return result
 
@@ -147,29 +149,15 @@ class Suite:
 
     def under_faults(self, result: Result) -> Iterator[dict[str, Any]]:
         """Fail each call of a scenario in turn, by each kind, and say where the run ends."""
-        caught = (
-            kind for edges in self.graph.spec.edges.values() for e in edges for kind in e.catch
-        )
+        edges = (edge for some in self.graph.spec.edges.values() for edge in some)
+        caught = (kind for edge in edges for kind in edge.catch if kind not in _NOT_OF_A_CALL)
         kinds = dict.fromkeys([*FAULT_KINDS, *caught])
-        for kind in (
-            "any",
-            "doubt",
-            "rejected",
-            "unknown_outcome",
-            "no_progress",
-            "no_model",
-            "escalated",
-        ):
-            kinds.pop(kind, None)  # No call fails so by itself.
         for tool, count in Counter(result.calls).items():
             for call in range(1, count + 1):
-                ends = {
-                    k: self.run(result.name, Injection(tool=tool, call=[call], kind=k))
-                    for k in kinds
-                }
-                endings = {
-                    k: end.ending + " (off script)" * end.has_gaps for k, end in ends.items()
-                }
+                endings = {}
+                for kind in kinds:
+                    end = self.run(result.name, Injection(tool=tool, call=[call], kind=kind))
+                    endings[kind] = end.ending + " (off script)" * end.has_gaps
                 yield {"scenario": result.name, "tool": tool, "call": call, "endings": endings}
 
 

@@ -53,7 +53,6 @@ class Script:
     calls: list[tuple[str, dict[str, Any]]] = field(default_factory=list)
     gaps: list[str] = field(default_factory=list)  # What the run wanted and the script lacks.
     counts: Counter[Any] = field(default_factory=Counter)
-
     struck: Counter[int] = field(default_factory=Counter)  # By the identity of the fault.
 
     def fault(self, name: str) -> str | None:
@@ -90,6 +89,11 @@ def _name(attempt: Attempt) -> str:
     return attempt.step if attempt.prompt and not attempt.tool.prompt else attempt.call.tool
 
 
+def _is_call(given: Any) -> bool:
+    has_name = isinstance(given, dict) and isinstance(given.get("name"), str)
+    return has_name and isinstance(given.get("args", {}), dict)
+
+
 class ScriptedInvoker(Invoker):
     def __init__(
         self, script: Script, loop: VirtualLoop, vault: Vault, resources: RunResources
@@ -98,13 +102,13 @@ class ScriptedInvoker(Invoker):
         self._script, self._loop = script, loop
 
     async def sleep(self, seconds: float) -> None:
-        with self._loop.waiting():
+        with self._loop.doing("waiting"):
             await asyncio.sleep(seconds)
 
     async def invoke(
         self, function: Function, args: dict[str, Any], key: str, timeout: float, left: float
     ) -> Outcome:
-        with self._loop.working():
+        with self._loop.doing("working"):
             return await super().invoke(function, args, key, timeout, left)
 
     async def attempt(self, attempt: Attempt, key: str, left: float) -> Outcome:
@@ -140,9 +144,8 @@ class ScriptedInvoker(Invoker):
             try:
                 value = attempt.tool.function.result.convert(value)
             except ToolFailure as failure:
-                if not isinstance(
-                    value, dict | list
-                ):  # Those may give only the fields that matter.
+                # A mapping or a list may give only the fields that matter.
+                if not isinstance(value, dict | list):
                     script.gaps.append(f"the stub of {call.tool} is wrong: {failure.message}")
             return Outcome(self.vault.admit(value))
         elif script.real is True or (script.real and call.tool in script.real):
@@ -156,19 +159,9 @@ class ScriptedInvoker(Invoker):
     def _replied(self, attempt: Attempt, given: Any) -> Outcome:
         assert attempt.prompt is not None
         reply: dict[str, Any] = {"text": given, "tool_calls": []}
-        if (
-            isinstance(given, dict)
-            and isinstance(given.get("tool_calls"), list)
-            and all(
-                isinstance(c, dict)
-                and isinstance(c.get("args", {}), dict)
-                and isinstance(c.get("name"), str)
-                for c in given["tool_calls"]
-            )
-        ):
-            calls: list[Any] = [
-                {"id": None, "name": "", "args": {}} | dict(call) for call in given["tool_calls"]
-            ]
+        calls = given.get("tool_calls") if isinstance(given, dict) else None
+        if isinstance(calls, list) and all(map(_is_call, calls)):
+            calls = [{"id": None, "name": "", "args": {}} | dict(call) for call in calls]
             reply = {"text": str(given.get("text", "")), "tool_calls": calls}
         elif not isinstance(given, str):
             reply["text"] = json.dumps(plain(to_value(given)))

@@ -6,17 +6,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, ValidationError, model_validator
+from pydantic import Field, ValidationError, model_validator
 
 from rolegraph._base.diagnostics import Fault
 from rolegraph._graph.source import Source, locate, read_file
-from rolegraph._graph.spec.base import Count, Model, Positive, Text, listed
+from rolegraph._graph.spec.base import Count, Model, Names, Positive, Text, one_or_more
 from rolegraph._graph.spec.graph import Version
 from rolegraph.errors import GraphError
 
 SUFFIXES = (".test.yaml", ".test.yml", ".test.json")
-
-_one_or_more = BeforeValidator(lambda data: data if isinstance(data, list) else [data])
 
 
 class Rule(Model):
@@ -38,7 +36,7 @@ class Rule(Model):
 
 class Injection(Model):
     tool: str  # Or a node that prompts a model.
-    call: Annotated[list[Positive], _one_or_more] = []  # Which of its calls; by default, all.
+    call: Annotated[list[Positive], one_or_more] = []  # Which of its calls; by default, all.
     kind: str = "transient"
 
 
@@ -46,10 +44,9 @@ class Expectation(Model):
     status: Literal["done", "escalated", "waiting"] | None = None
     reason: Text | None = None
     path: list[str] | None = None
-    calls: dict[
-        str, Any
-    ] = {}  # By tool: how many, or a list of arguments that must have been sent.
-    not_called: Annotated[list[str], listed] = []
+    # By tool: how many, or a list of arguments that must have been sent.
+    calls: dict[str, Any] = {}
+    not_called: Names = []
     output: Any = None
     model_calls: Count | None = None
 
@@ -67,7 +64,7 @@ class Expectation(Model):
 class Setting(Model):
     """What a file may give for all its scenarios, and each of them may add to."""
 
-    tools: dict[str, Annotated[list[Rule], _one_or_more]] = {}
+    tools: dict[str, Annotated[list[Rule], one_or_more]] = {}
     real: bool | list[str] | None = None
     env: dict[str, Text] = {}
 
@@ -91,11 +88,8 @@ def read_scenarios(path: Path) -> tuple[ScenarioFile, Source, Path]:
     source = read_file(path)
     try:
         data = source.data
-        data = (
-            {k: v for k, v in data.items() if not k.startswith("x-")}
-            if isinstance(data, dict)
-            else data
-        )
+        if isinstance(data, dict):
+            data = {k: v for k, v in data.items() if not k.startswith("x-")}
         file = ScenarioFile.model_validate(data)
         stem = path.name.rpartition(".test.")[0]
         beside = [

@@ -16,7 +16,6 @@ from rolegraph._base.secrets import markers
 from rolegraph._cli.batch.jsonl import read_lines
 from rolegraph._cli.batch.runner import Batch, Naming, Started
 from rolegraph._cli.batch.summary import Summary
-from rolegraph._cli.follow import quiet
 from rolegraph._cli.options import read_input, resume_command
 from rolegraph._cli.signals import Stopped, until_signal
 from rolegraph._graph.graph import Graph
@@ -26,7 +25,7 @@ from rolegraph._hosts.lifecycle import Lifecycle, new_run_id
 from rolegraph._hosts.readiness import require_tools
 from rolegraph._hosts.selection import lifecycle_of
 from rolegraph._journal import Journal
-from rolegraph._views.terminal.output import BAD_USAGE, complain
+from rolegraph._views.terminal.output import BAD_USAGE, complain, quiet
 from rolegraph.errors import GraphError, InputError, RolegraphError, RunError
 
 CONCURRENCY = 8

@@ -11,6 +11,7 @@ import contextlib
 import sqlite3
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from rolegraph._base.codec import decode, digest, encode
@@ -94,12 +95,12 @@ class Batch:
 
     async def run(self, lines: Iterator[Line], concurrency: int) -> None:
         """Report each line as it ends. A fault or a cancellation first lets the writes finish."""
-        slots = asyncio.Semaphore(concurrency)
+        slots, next_line = asyncio.Semaphore(concurrency), partial(next, lines, None)
         with contextlib.closing(sqlite3.connect("")) as seen:  # It spills to a temporary file.
             seen.execute("CREATE TABLE seen (id TEXT PRIMARY KEY, line INTEGER) WITHOUT ROWID")
             try:
                 async with asyncio.TaskGroup() as group:
-                    while await slots.acquire() and (line := await in_thread(_next_of(lines))):
+                    while await slots.acquire() and (line := await in_thread(next_line)):
                         if task := self._begin(line, seen, group):
                             task.add_done_callback(lambda _: slots.release())
                         else:
@@ -140,10 +141,6 @@ class Batch:
         finally:
             if self._going.get(id) is asyncio.current_task():
                 del self._going[id]
-
-
-def _next_of(lines: Iterator[Line]) -> Callable[[], Line | None]:
-    return lambda: next(lines, None)
 
 
 def _worded(error: Exception) -> str:

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
-import json
 import os
 import sys
 import time
@@ -13,21 +11,28 @@ from collections.abc import Callable, Iterator
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
-from rolegraph._base.codec import plain, show
+from rolegraph._base.codec import show
 from rolegraph._base.diagnostics import plural
-from rolegraph._views.terminal.output import BAD_USAGE, EXIT_CODES, complain, one_line, safe
+from rolegraph._cli.batch.runner import LineResult
+from rolegraph._views.terminal.output import (
+    BAD_USAGE,
+    EXIT_CODES,
+    complain,
+    json_text,
+    one_line,
+    safe,
+    takes_codes,
+)
 
 if TYPE_CHECKING:
     from rich.progress import Progress
-
-    from rolegraph._cli.batch.runner import LineResult
 
 # A batch exits with the code of the first of these that any line has.
 _CODES = {"invalid": BAD_USAGE, "refused": BAD_USAGE} | {
     status: EXIT_CODES[status] for status in ("escalated", "cancelled", "waiting")
 }
 _STATUSES = ("done", "pruned", "waiting", "escalated", "cancelled")
-_STATUSES_WITHOUT_A_RUN = ("invalid", "refused", "interrupted")
+_OUTCOMES = (*_STATUSES, "invalid", "refused", "interrupted")  # These three have no run.
 
 
 class Summary:
@@ -85,13 +90,13 @@ class Summary:
         return one_line(text)
 
     def _by_outcome(self) -> str:
-        counts = ((s, self._counts[s]) for s in _STATUSES + _STATUSES_WITHOUT_A_RUN)
+        counts = ((s, self._counts[s]) for s in _OUTCOMES)
         return ", ".join(f"{count:,} {status}" for status, count in counts if count)
 
     def summarise(self, *, is_complete: bool) -> None:
         lines, seconds = self._counts.total(), time.monotonic() - self._began
         if self._as_json:
-            counts = {s: self._counts[s] for s in _STATUSES + _STATUSES_WITHOUT_A_RUN}
+            counts = {s: self._counts[s] for s in _OUTCOMES}
             whole = {"lines": lines, "complete": is_complete, "outcomes": counts}
             not_run = {"skipped": self._skipped, "repeated": self._repeated}
             usage = self._spent | {"seconds": round(seconds, 3)}
@@ -110,7 +115,7 @@ class Summary:
             self._print(f"{self._repeated:,} repeated an earlier line, and shared its run.")
 
     def print_json(self, data: Any) -> None:
-        self._print(json.dumps(_opened(data)))
+        self._print(json_text(data))
 
     def _print(self, text: str) -> None:
         text = safe(text, self._out.encoding)
@@ -122,8 +127,7 @@ class Summary:
     @contextlib.contextmanager
     def showing_progress(self, count: Callable[[], int | None]) -> Iterator[None]:
         """Show a bar on standard error, if that is a terminal. `count` gives the total."""
-        is_dumb = os.environ.get("TERM", "").lower() in ("dumb", "unknown")
-        if not sys.stderr.isatty() or is_dumb or os.environ.get("NO_COLOR"):
+        if not takes_codes(sys.stderr):
             yield
             return
         from rich import progress
@@ -151,11 +155,3 @@ class Summary:
         if self._bar:
             os.write(2, b"\x1b[?25h\n")
         os.write(2, f"{last_words}\n".encode())
-
-
-def _opened(part: Any) -> Any:
-    if dataclasses.is_dataclass(part):
-        part = vars(part)
-    if isinstance(part, dict):
-        return {key: _opened(value) for key, value in part.items()}
-    return [_opened(item) for item in part] if isinstance(part, list) else plain(part)

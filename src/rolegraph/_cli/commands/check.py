@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import shutil
 import sys
 import textwrap
@@ -11,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from rolegraph._base.diagnostics import plural, suggest
-from rolegraph._cli.options import GraphFile, Json, ToolFiles
-from rolegraph._views.terminal.output import BAD_USAGE, FAILED, print_json, print_table, say
+from rolegraph._cli.options import GraphFile, Json, ToolFiles, load_graph
+from rolegraph._views.terminal.output import BAD_USAGE, FAILED, print_json, print_table, quiet, say
 from rolegraph.errors import GraphError, Problem, RunError
 
 if TYPE_CHECKING:
@@ -26,15 +25,14 @@ def check(
     as_json: Json = False,
 ) -> None:
     """Report a graph's problems, prove that it ends, and bound its cost. No tool is called."""
-    from rolegraph._checks import checked_graph
     from rolegraph._checks.report import report_on
 
     problems: list[Problem] = []
     bounds: dict[str, Bounds | None] = {}
     for graph in graphs:
         try:
-            with contextlib.redirect_stdout(sys.stderr):
-                report = report_on(checked_graph(graph, tools or ()))
+            with quiet():
+                report = report_on(load_graph(graph, tools))
             found, bounds[graph] = report.problems, report.bounds
         except GraphError as error:
             found, bounds[graph] = error.problems, None
@@ -84,11 +82,10 @@ def plan(
     as_json: Json = False,
 ) -> None:
     """Print each plan's goal, constraints and dependencies, and when it stops or escalates."""
-    from rolegraph._checks import checked_graph
     from rolegraph._views.terminal.plan_summary import anatomy
 
-    with contextlib.redirect_stdout(sys.stderr):
-        loaded = checked_graph(graph, tools or ())
+    with quiet():
+        loaded = load_graph(graph, tools)
     planners = [name for name, node in loaded.spec.nodes.items() if node.role == "planner"]
     if planner and planner not in planners:
         raise RunError(f"There is no planner '{planner}'. {suggest(planner, planners, 'planners')}")

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import contextlib
 import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from rolegraph._cli.options import GraphFile, Json, ToolFiles
+from rolegraph._cli.options import GraphFile, Json, ToolFiles, load_graph
 from rolegraph._cli.output_files import DRAWINGS, save
-from rolegraph._views.terminal.output import print_json, say
+from rolegraph._views.terminal.output import print_json, quiet, say
 from rolegraph.errors import RunError
 
 
@@ -36,14 +35,13 @@ def draw(
     as_json: Json = False,
 ) -> None:
     """Draw a graph and its plans, as Mermaid, DOT or SVG."""
-    from rolegraph._checks import checked_graph
     from rolegraph._views.drawing import diagram_of, writer_of
 
     file = None if output in (None, "-") else Path(str(output))
     format = _format_of(file) if format is None else format.lower()
     write = writer_of(format)
-    with contextlib.redirect_stdout(sys.stderr):
-        loaded = checked_graph(graph, tools or ())
+    with quiet():
+        loaded = load_graph(graph, tools)
     drawing = write(diagram_of(loaded, plans=not no_plans))
     if file:
         save(str(output), drawing, format)

@@ -8,7 +8,7 @@ import shlex
 import sys
 import time
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -24,7 +24,7 @@ from rolegraph._cli.options import (
     resume_command,
 )
 from rolegraph._cli.output_files import save
-from rolegraph._views.terminal.output import FAILED, print_json, print_table, say
+from rolegraph._views.terminal.output import FAILED, print_json, print_table, quiet, say
 from rolegraph.errors import RunError
 
 if TYPE_CHECKING:
@@ -33,7 +33,6 @@ if TYPE_CHECKING:
     from rolegraph._hosts.replay import Replay
     from rolegraph._journal import Journal
     from rolegraph._state.history import RunHistory, RunRow
-    from rolegraph._state.records import Record
 
 _SCREENFUL = 100
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
@@ -70,7 +69,8 @@ def runs(
     """List the runs in the journal, and what each waits for."""
     from rolegraph._base.concurrency import block_on
     from rolegraph._journal import Journal, Listing
-    from rolegraph._views.terminal.run_log import request_line, when
+    from rolegraph._views.terminal.run_log import request_line, row_as_json
+    from rolegraph._views.wording import when
 
     opened = Journal(journal, create=False)
     listing = Listing(None, status or (), pending and prune is None, newest_first=True)
@@ -85,7 +85,7 @@ def runs(
     found = block_on(_oldest_first(opened.rows(listing, before, limit and limit + 1)))
     listed = found[-limit:] if limit else found
     if as_json:
-        print_json([_fields(row) for row in listed])
+        print_json([row_as_json(row) for row in listed])
         return
     rows = [["run", "agent", "started", "status", "reason or request"]]
     for row in listed:
@@ -99,12 +99,6 @@ def runs(
 
 async def _oldest_first(rows: AsyncIterator[RunRow]) -> list[RunRow]:
     return [row async for row in rows][::-1]
-
-
-def _fields(row: RunRow) -> dict[str, Any]:
-    from rolegraph._state.history import moment
-
-    return vars(row) | {"started": moment(row.started), "updated": moment(row.updated)}
 
 
 async def _prune(journal: Journal, rows: AsyncIterator[RunRow], age: str) -> list[str]:
@@ -129,6 +123,7 @@ def show(
     """Print a run's audit trail: each call, attempt, verdict, approval and decision."""
     from rolegraph._base.concurrency import block_on
     from rolegraph._journal import Journal
+    from rolegraph._views.terminal.run_log import record_as_json, row_as_json, tell_history
 
     if html is not None and scenario:
         raise RunError("Give --html or --scenario, not both.")
@@ -148,47 +143,17 @@ def show(
             raise RunError(f"Run {run} is {history.row.status}, so it has no ending to expect.")
         print(as_scenario(result, history), end="")
     elif as_json:
-        summary = (vars(result) if result else {}) | _fields(history.row)
-        print_json(summary | {"records": [_as_json(record) for record in history.records]})
+        summary = (vars(result) if result else {}) | row_as_json(history.row)
+        print_json(summary | {"records": [record_as_json(record) for record in history.records]})
     else:
-        _tell(history, resume)
-
-
-def _as_json(record: Record) -> dict[str, Any]:
-    from rolegraph._state.history import moment
-    from rolegraph._state.records import EndRecord
-
-    head = {"record": record.KIND, "visit": record.visit.number, "at": moment(record.at)}
-    if isinstance(record, EndRecord):
-        return head | {"status": record.frame.status, "reason": record.frame.reason}
-    return head | record.body()
-
-
-def _tell(history: RunHistory, resume: str) -> None:
-    from rolegraph._base import codec
-    from rolegraph._views.terminal.run_log import tell_ending, tell_log, when
-
-    row, start, result = history.row, history.start, history.outcome
-    say(f"run {row.id} of {row.agent}, started {when(row.started)}", "bold")
-    say(f"    graph: {start.graph or 'a dict'}\n    input: {codec.show(start.input)}")
-    tell_log(history, in_full=True)
-    if result:
-        tell_ending(result, resume)
-    elif row.status == "running":
-        say("\nrunning", "bold")
-    else:
-        say(f"\n{row.status}. To go on: {resume}", "bold")
-    if not result or result.status == "cancelled":
-        say(
-            "A read or a model's call is recorded when it ends, so any unfinished one is not shown."
-        )
+        tell_history(history, resume)
 
 
 def _write_page(history: RunHistory, file: str, resume: str) -> None:
     from rolegraph._views.report.page import page_of
     from rolegraph._views.report.run_diagram import find_graph
 
-    with contextlib.redirect_stdout(sys.stderr):
+    with quiet():
         known = find_graph(history)
     page = page_of(history, known, resume)
     if file == "-":  # The page says that it is UTF-8, whatever the terminal's encoding.
@@ -215,7 +180,7 @@ def replay(
     if every == (run is not None):
         raise RunError("Name one run, or give --all.")
     opened = Journal(journal, create=False)
-    with contextlib.redirect_stdout(sys.stderr):
+    with quiet():
         replays, others = asyncio.run(_replay(opened, run, graph, tools))
     differing = [replay for replay in replays if replay.difference]
     if as_json:

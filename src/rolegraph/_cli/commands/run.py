@@ -7,7 +7,6 @@ from typing import Annotated, Any
 
 import typer
 
-from rolegraph._cli.commands.worker import OnTemporal, refuse_models
 from rolegraph._cli.options import (
     DEFAULT_JOURNAL,
     GraphFile,
@@ -18,16 +17,21 @@ from rolegraph._cli.options import (
     RunId,
     ToolFiles,
     graph_of_run,
+    load_graph,
     models_named,
     pairs,
     read_input,
     repeatable,
     resume_command,
 )
-from rolegraph._views.terminal.output import complain
+from rolegraph._views.terminal.output import complain, quiet
 from rolegraph.errors import RunError
 
 Strings = list[str] | None
+OnTemporal = Annotated[
+    str | None,
+    typer.Option("--temporal", metavar="HOST:PORT", help="Work through this Temporal server."),
+]
 Plain = Annotated[
     bool, typer.Option("--plain", help="No live view, colour or prompts, even in a terminal.")
 ]
@@ -58,12 +62,11 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Run a graph until it ends or waits for a person. In a terminal, it asks on the spot."""
-    from rolegraph._checks import checked_graph
-    from rolegraph._cli.follow import follow, quiet
+    from rolegraph._cli.follow import follow
     from rolegraph._journal import Journal
 
-    refuse_models(temporal, models)
-    load = partial(checked_graph, graph, tools or (), models_named(models))
+    _refuse_models(temporal, models)
+    load = partial(load_graph, graph, tools, models_named(models))
     if each is not None:
         from rolegraph._cli.batch.command import Each, run_each
 
@@ -118,12 +121,12 @@ def resume(
 ) -> None:
     """Answer what a run waits for, or go on after a crash."""
     from rolegraph._base.concurrency import block_on
-    from rolegraph._cli.follow import follow, quiet
+    from rolegraph._cli.follow import follow
     from rolegraph._hosts.host import Options
     from rolegraph._hosts.selection import lifecycle_of
     from rolegraph._journal import Journal
 
-    refuse_models(temporal, models)
+    _refuse_models(temporal, models)
     answers = _answers(approve or [], reject or [], edit, answer, settle)
     secrets = read_input(input, sets).data
     if not isinstance(secrets, dict):
@@ -175,3 +178,10 @@ def _answers(
     if len(dict(given)) < len(given):
         raise RunError("One request is answered twice. Give one answer for each id.")
     return dict(given)
+
+
+def _refuse_models(temporal: str | None, models: list[str] | None) -> None:
+    if temporal is not None and models:
+        raise RunError(
+            "On Temporal the workers call the models. Give --model to `rolegraph worker`."
+        )

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
-import sys
 from typing import Annotated, Any
 
 import typer
 
 from rolegraph._cli.options import Json
-from rolegraph._views.terminal.output import FAILED, print_json, print_table, say
+from rolegraph._views.terminal.output import FAILED, print_json, print_table, quiet, say
 from rolegraph.errors import RunError
 
 
@@ -33,10 +31,10 @@ def run_scenarios(
             raise RunError(f"There are no scenarios for '{given}'. Put them in NAME.test.yaml.")
         files += found
     reports: list[dict[str, Any]] = []
-    with contextlib.redirect_stdout(sys.stderr):
+    with quiet():
         suites = [Suite(file) for file in dict.fromkeys(files)]
     for suite in suites:
-        with contextlib.redirect_stdout(sys.stderr):
+        with quiet():
             results = [suite.run(name) for name in suite.file.scenarios]
             table = [
                 row for r in results if faults and not r.mistakes for row in suite.under_faults(r)
@@ -45,14 +43,8 @@ def run_scenarios(
             {"name": r.name, "line": r.line, "ending": r.ending, "mistakes": r.mistakes}
             for r in results
         ]
-        reports.append(
-            {
-                "file": suite.source.name,
-                "scenarios": rows,
-                "untaken": suite.untaken(results),
-                "faults": table,
-            }
-        )
+        file, untaken = suite.source.name, suite.untaken(results)
+        reports.append({"file": file, "scenarios": rows, "untaken": untaken, "faults": table})
         if not as_json:
             _print(reports[-1])
     verdicts = [bool(row["mistakes"]) for report in reports for row in report["scenarios"]]

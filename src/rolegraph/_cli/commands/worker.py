@@ -1,4 +1,4 @@
-"""`rolegraph worker`, and what the other commands need to work through Temporal."""
+"""The command that makes the runs which are started on Temporal."""
 
 from __future__ import annotations
 
@@ -15,15 +15,10 @@ from rolegraph._cli.options import (
     Json,
     ModelNames,
     ToolFiles,
+    load_graph,
     models_named,
 )
-from rolegraph._views.terminal.output import complain, print_json, say
-from rolegraph.errors import RunError
-
-OnTemporal = Annotated[
-    str | None,
-    typer.Option("--temporal", metavar="HOST:PORT", help="Work through this Temporal server."),
-]
+from rolegraph._views.terminal.output import complain, print_json, quiet, say
 
 
 def worker(
@@ -37,15 +32,13 @@ def worker(
     as_json: Json = False,
 ) -> None:
     """Make the runs that are started with --temporal, until stopped."""
-    from rolegraph._checks import checked_graph
-    from rolegraph._cli.follow import quiet
     from rolegraph._cli.signals import Stopped, until_signal
     from rolegraph._hosts.temporal.client import TemporalHost
     from rolegraph._hosts.temporal.worker import serve
     from rolegraph._journal import Journal
 
     with quiet(as_json):
-        loaded = [checked_graph(graph, tools or (), models_named(models)) for graph in graphs]
+        loaded = [load_graph(graph, tools, models_named(models)) for graph in graphs]
     for warning in (problem for graph in loaded for problem in graph.problems):
         complain(str(warning))
     opened, out = Journal(journal), sys.stdout
@@ -63,10 +56,3 @@ def worker(
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     with quiet(as_json), until_signal("") as loop, contextlib.suppress(Stopped):
         loop.run(serve(hosts, ready))
-
-
-def refuse_models(temporal: str | None, models: list[str] | None) -> None:
-    if temporal is not None and models:
-        raise RunError(
-            "On Temporal the workers call the models. Give --model to `rolegraph worker`."
-        )

@@ -1,5 +1,5 @@
 """Explain a recorded run, as one HTML page or as a notebook's output.
 
-`account`, `timing`, `plans` and `diagnosis` read records into plain values, and know no markup.
+`timing`, `plans`, `conversations` and `diagnosis` read a `RunHistory` into plain values.
 `timeline`, `page` and `notebook` render those, through templates that escape every value.
 """

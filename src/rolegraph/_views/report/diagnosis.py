@@ -13,6 +13,7 @@ from typing import Literal, TypeAlias
 from rolegraph._base.codec import show, show_call
 from rolegraph._state.history import CallAttempt, RunHistory, Visit
 from rolegraph._views.report.markup import message_of
+from rolegraph._views.wording import with_item
 from rolegraph.run import Failure
 
 Layer: TypeAlias = Literal["plan", "tool call", "stop condition"]
@@ -103,20 +104,14 @@ def _of_agent(history: RunHistory, visits: list[Visit]) -> Diagnosis:
     return replace(found, evidence=[*found.evidence, *others, *then])
 
 
-def _step(failure: Failure) -> str:
-    return failure.step + ("" if failure.item is None else f"[{failure.item}]")
-
-
 def _said(visit: Visit, failure: Failure) -> Evidence:
-    return Evidence(f"{_step(failure)} failed as {failure.kind}", message_of(failure), visit)
+    step = with_item(failure.step, failure.item)
+    return Evidence(f"{step} failed as {failure.kind}", message_of(failure), visit)
 
 
 def _of_call(call: CallAttempt) -> Evidence:
-    what = (
-        call.record.tool
-        if call.kind == "model"
-        else show_call(call.record.tool, call.record.args, 60)
-    )
+    record = call.record
+    what = record.tool if record.model else show_call(record.tool, record.args, 60)
     attempt = f", in attempt {call.try_number}" if call.try_number > 1 else ""
     if call.failure == "unfinished":
         return Evidence(f"{call.name} began, and no outcome was recorded", what, call)
@@ -125,7 +120,7 @@ def _of_call(call: CallAttempt) -> Evidence:
 
 
 def _of_failure(history: RunHistory, visit: Visit, failure: Failure) -> Diagnosis:
-    step, said = _step(failure), [_said(visit, failure)]
+    step, said = with_item(failure.step, failure.item), [_said(visit, failure)]
     if failure.kind == "rejected":
         return Diagnosis("stop condition", f"A person rejected step {step}.", said)
     if failure.kind == "budget":
@@ -141,11 +136,11 @@ def _of_failure(history: RunHistory, visit: Visit, failure: Failure) -> Diagnosi
     ]
     if tries and tries[-1].failure:
         call = tries[-1]
-        what = f"The call of {call.record.tool}" + (
-            "" if call.record.step == visit.node else f" in step {step}"
-        )
+        where = "" if call.record.step == visit.node else f" in step {step}"
         how = "may or may not have happened" if call.outcome.unsure else "failed"
-        return Diagnosis("tool call", f"{what} {how}.", [_of_call(call)])
+        return Diagnosis(
+            "tool call", f"The call of {call.record.tool}{where} {how}.", [_of_call(call)]
+        )
     if visit.role == "planner":
         how = "repeated its plan" if failure.kind == "no_progress" else "gave no plan that can run"
         return Diagnosis("plan", f"The planner {visit.node} {how}.", said)

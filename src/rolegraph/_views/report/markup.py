@@ -7,7 +7,6 @@ text have been replaced. No template marks a value as safe.
 from __future__ import annotations
 
 import dataclasses
-import datetime as dt
 import re
 from functools import cache
 from importlib.resources import files
@@ -19,6 +18,7 @@ from markupsafe import Markup
 from rolegraph._base.codec import show, show_call
 from rolegraph._base.diagnostics import plural
 from rolegraph._base.secrets import mask_urls
+from rolegraph._views.wording import when
 from rolegraph.run import Failure
 
 _UNSEEN = re.compile(
@@ -74,10 +74,6 @@ def _coded(text: str) -> Markup:
     return Markup("{}<code>{}</code>{}").format(*found.groups()) if found else Markup.escape(text)
 
 
-def _moment(seconds: float) -> str:
-    return dt.datetime.fromtimestamp(seconds, dt.UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
-
-
 def _text(value: Any, limit: int = _LONGEST) -> str:
     """Give text as it is, and lay any other value out over lines. Say so where it is cut."""
     text = value if isinstance(value, str) else _laid_out(value, "")
@@ -114,7 +110,7 @@ def _environment() -> jinja2.Environment:
         "coded": _coded,
         "duration": duration,
         "message": message_of,
-        "moment": _moment,
+        "moment": when,
         "plural": plural,
         "show": show,
         "show_call": show_call,

@@ -12,7 +12,6 @@ from markupsafe import Markup
 
 from rolegraph._state.history import RunHistory
 from rolegraph._state.records import GraphRecord
-from rolegraph._views.answering import ANSWER_FLAGS
 from rolegraph._views.report.conversations import exchanges_of
 from rolegraph._views.report.diagnosis import diagnose, setbacks, verdict_of
 from rolegraph._views.report.markup import duration, render, stylesheet
@@ -20,6 +19,7 @@ from rolegraph._views.report.plans import proposals_of
 from rolegraph._views.report.run_diagram import Known, name_the_last_visit, picture_of
 from rolegraph._views.report.timeline import Timeline
 from rolegraph._views.report.timing import timing_of
+from rolegraph._views.wording import ANSWER_FLAGS
 
 _LANES = 48
 _MEASURES = {

@@ -12,20 +12,17 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from rich.console import Group
 from rich.live import Live
 from rich.text import Text
 
+from rolegraph._graph.graph import Graph
 from rolegraph._views.terminal.output import one_line
 from rolegraph._views.terminal.progress import Progress
 from rolegraph._views.terminal.progress_lines import View
 from rolegraph._views.terminal.screen import Screen
 from rolegraph.events import Event
-
-if TYPE_CHECKING:
-    from rolegraph._graph.graph import Graph
 
 _FRAME_SECONDS = 0.125
 _BREATH = 0.02  # Between frames, while tools print.

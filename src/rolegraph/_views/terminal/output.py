@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import json
 import os
 import re
 import sys
 import textwrap
-from typing import Any
+from typing import Any, TextIO
 
 FAILED, BAD_USAGE = 1, 2
 EXIT_CODES = {"done": 0, "escalated": 3, "cancelled": 3, "waiting": 4}
@@ -26,15 +27,15 @@ def one_line(text: str) -> str:
     return safe(text).replace("\n", " ").replace("\t", " ")
 
 
-def takes_codes() -> bool:
-    """Say whether standard output is a terminal on which escape codes are welcome."""
+def takes_codes(stream: TextIO) -> bool:
+    """Say whether a stream is a terminal on which escape codes are welcome."""
     is_dumb = os.environ.get("TERM", "").lower() in ("dumb", "unknown")
-    return sys.stdout.isatty() and not is_dumb and not os.environ.get("NO_COLOR")
+    return stream.isatty() and not is_dumb and not os.environ.get("NO_COLOR")
 
 
 def is_attended() -> bool:
     """Say whether a person can watch a live view here, and answer prompts."""
-    if os.name != "posix" or not os.isatty(0) or not takes_codes():
+    if os.name != "posix" or not os.isatty(0) or not takes_codes(sys.stdout):
         return False
     try:
         in_background = os.tcgetpgrp(0) != os.getpgrp()
@@ -58,7 +59,7 @@ def say(text: str = "", style: str = "", width: int | None = None) -> None:
     text = safe(text, sys.stdout.encoding)
     if width:
         text = "\n".join(_wrapped(line, width) for line in text.split("\n"))
-    if style and takes_codes():
+    if style and takes_codes(sys.stdout):
         from rich.console import Console
 
         Console(soft_wrap=True).print(text, style=style, markup=False, emoji=False, highlight=False)
@@ -70,7 +71,12 @@ def complain(text: str) -> None:
     print(safe(text, sys.stderr.encoding), file=sys.stderr)
 
 
-def print_json(data: Any) -> None:
+def quiet(is_wanted: bool = True) -> contextlib.AbstractContextManager[Any]:
+    """Send what the user's Python prints to standard error, out of the command's own output."""
+    return contextlib.redirect_stdout(sys.stderr if is_wanted else sys.stdout)
+
+
+def json_text(data: Any, indent: int | None = None) -> str:
     from rolegraph._base.codec import plain
 
     def opened(part: Any) -> Any:
@@ -80,7 +86,11 @@ def print_json(data: Any) -> None:
             return {key: opened(value) for key, value in part.items()}
         return [opened(item) for item in part] if isinstance(part, list) else plain(part)
 
-    print(json.dumps(opened(data), indent=2))
+    return json.dumps(opened(data), indent=indent)
+
+
+def print_json(data: Any) -> None:
+    print(json_text(data, 2))
 
 
 def _cells(text: str) -> int:

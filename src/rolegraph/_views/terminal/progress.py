@@ -9,13 +9,11 @@ from __future__ import annotations
 import bisect
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from rolegraph._graph.graph import Graph
 from rolegraph._views.terminal.loops import Laps
 from rolegraph.events import Decision, Event, NodeFinished, StepFinished, StepStarted, Token
-
-if TYPE_CHECKING:
-    from rolegraph._graph.graph import Graph
 
 _ANSWER_KEPT = 4000  # Characters: more than a screen shows of it.
 

@@ -8,12 +8,13 @@ from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
-from rolegraph._base.codec import show, show_call
+from rolegraph._base.codec import show
 from rolegraph._base.diagnostics import plural
 from rolegraph._base.secrets import mask_urls
 from rolegraph._views.terminal.output import one_line, safe
 from rolegraph._views.terminal.progress import Busy, Progress, Row, Visit
-from rolegraph._views.terminal.run_log import summary
+from rolegraph._views.terminal.run_log import abridged, summary
+from rolegraph._views.wording import with_item
 from rolegraph.events import Decision
 
 _ROWS = 12  # Of one visit, and of the timeline.
@@ -57,17 +58,14 @@ def _label(row: Row, width: int) -> str:
         counts = {"done": row.done, "running": len(row.running), "failed": len(row.failed)}
         told = ", ".join(f"{count:,} {word}" for word, count in counts.items() if count)
         return f"{row.name}: {call.tool}, {told}"
-    name = row.name + ("" if call.item is None else f"[{call.item}]")
+    name = with_item(row.name, call.item)
     attempt = f", try {call.attempt}" if call.attempt > 1 else ""
     if call.tool.startswith("model "):
         return f"{name}: {call.tool}{attempt}"
     args = dict(call.args)
     longest = sorted(args, key=lambda key: len(show(args[key], width)))
     while True:
-        text = show_call(call.tool, args, width)
-        if len(args) < len(call.args):
-            text = text[:-1] + (", …)" if args else "…)")
-        text = f"{name}: {text}{attempt}"
+        text = f"{name}: {abridged(call.tool, args, len(call.args), width)}{attempt}"
         if not args or cell_len(text) <= width:
             return text
         del args[longest.pop()]
@@ -110,8 +108,9 @@ class View:
         lines += self._rows(visit, visit.end, _ROWS, spinner=None)
         failures = done.failures if done else []
         for failure in failures[:_FAILURES]:
-            item = "" if failure.item is None else f"[{failure.item}]"
-            text = f"{failure.step}{item} failed, {failure.kind}: {failure.message}"
+            text = (
+                f"{with_item(failure.step, failure.item)} failed, {failure.kind}: {failure.message}"
+            )
             lines += self.wrap(Text(_fit(text, 300), "red"), 2)
         if len(failures) > _FAILURES:
             lines.append(Text(f"  and {plural(len(failures) - _FAILURES, 'more failure')}", "red"))

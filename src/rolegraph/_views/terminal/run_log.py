@@ -12,11 +12,11 @@ from rolegraph._base.codec import show, show_call
 from rolegraph._base.diagnostics import plural
 from rolegraph._base.expressions.readings import worded
 from rolegraph._state import records as kinds
-from rolegraph._state.history import CallAttempt, RunHistory, moment
+from rolegraph._state.history import CallAttempt, RunHistory, RunRow, moment
 from rolegraph._state.records import AttemptRecord, CallRecord, DecisionRecord, Record, StepRecord
-from rolegraph._views.answering import ANSWER_FLAGS
 from rolegraph._views.terminal.loops import Laps
 from rolegraph._views.terminal.output import print_table, say
+from rolegraph._views.wording import ANSWER_FLAGS, when, with_item
 from rolegraph.run import Failure, Request, Run
 
 _BRIEF_CALLS = 25
@@ -24,8 +24,32 @@ _DONE_BEFORE = "done before, so not made again"
 _COLOURS = {"done": "bold green", "waiting": "bold yellow"}
 
 
-def when(seconds: float) -> str:
-    return moment(seconds).strftime("%Y-%m-%d %H:%M:%S UTC")
+def row_as_json(row: RunRow) -> dict[str, Any]:
+    return vars(row) | {"started": moment(row.started), "updated": moment(row.updated)}
+
+
+def record_as_json(record: Record) -> dict[str, Any]:
+    head = {"record": record.KIND, "visit": record.visit.number, "at": moment(record.at)}
+    if isinstance(record, kinds.EndRecord):
+        return head | {"status": record.frame.status, "reason": record.frame.reason}
+    return head | record.body()
+
+
+def tell_history(history: RunHistory, resume: str) -> None:
+    row, start, result = history.row, history.start, history.outcome
+    say(f"run {row.id} of {row.agent}, started {when(row.started)}", "bold")
+    say(f"    graph: {start.graph or 'a dict'}\n    input: {show(start.input)}")
+    tell_log(history, in_full=True)
+    if result:
+        tell_ending(result, resume)
+    elif row.status == "running":
+        say("\nrunning", "bold")
+    else:
+        say(f"\n{row.status}. To go on: {resume}", "bold")
+    if not result or result.status == "cancelled":
+        say(
+            "A read or a model's call is recorded when it ends, so any unfinished one is not shown."
+        )
 
 
 def tell_log(history: RunHistory, *, in_full: bool, pending: Collection[str] = ()) -> None:
@@ -158,16 +182,18 @@ def _tell_calls(calls: list[CallAttempt], in_full: bool) -> None:
 
 
 def _named(call: StepRecord, in_full: bool) -> str:
-    item = "" if call.item is None else f"[{call.item}]"
-    step = f"{call.purpose} for {call.step}" if call.purpose else call.step + item
+    step = f"{call.purpose} for {call.step}" if call.purpose else with_item(call.step, call.item)
     step = "/".join(filter(None, (call.visit.within, step)))
     if call.tool.startswith("model "):
         return call.tool
     args = {k: v for k, v in call.args.items() if in_full or len(show(v)) <= 24}
-    text = show_call(call.tool, args, 500)
-    if len(args) < len(call.args):
-        text = text[:-1] + (", …)" if args else "…)")
-    return f"{step} = {text}"
+    return f"{step} = {abridged(call.tool, args, len(call.args), 500)}"
+
+
+def abridged(tool: str, args: dict[str, Any], total: int, limit: int) -> str:
+    """Write a call with `args`, and an ellipsis if those are fewer than its `total`."""
+    text = show_call(tool, args, limit)
+    return text if len(args) == total else text[:-1] + (", …)" if args else "…)")
 
 
 def _call(call: CallAttempt, in_full: bool) -> str:
@@ -251,9 +277,8 @@ def tell_ending(run: Run, resume: str, *, styled: bool = True, width: int | None
     usage = f"{plural(run.usage.tool_calls, 'tool call')}, {run.usage.seconds:.2f} s"
     if run.usage.model_calls:
         cost = f", cost {run.usage.cost.normalize():f}" if run.usage.cost else ""
-        usage += (
-            f", {plural(run.usage.model_calls, 'model call')}, {run.usage.tokens:,} tokens{cost}"
-        )
+        calls = plural(run.usage.model_calls, "model call")
+        usage += f", {calls}, {run.usage.tokens:,} tokens{cost}"
     reason = f": {run.reason}" if run.reason and run.reason != run.status else ""
     say()
     style = _COLOURS.get(run.status, "bold red") if styled else ""
