@@ -3,14 +3,19 @@ VENV ?= .venv
 CASE ?= duplicate
 BIN := $(VENV)/bin
 LEDGERLY := case_studies/ledgerly
+PARALLEL := --numprocesses=auto --dist=worksteal
 
-.PHONY: demo test test-lowest lint bench
+.PHONY: demo test test-quick test-lowest lint bench
 
 demo: $(VENV)/.installed
 	$(BIN)/rolegraph run $(LEDGERLY)/investigation.yaml --input @$(LEDGERLY)/cases/$(CASE).json
 
+# Everything. With ROLEGRAPH_FULL=1, as in CI, long sweeps take their full size.
 test: $(VENV)/.installed
-	$(BIN)/pytest --numprocesses=auto --dist=worksteal
+	$(BIN)/pytest $(PARALLEL) $(ARGS)
+
+test-quick: $(VENV)/.installed
+	$(BIN)/pytest $(PARALLEL) -m 'not (slow or postgres or temporal or browser)' $(ARGS)
 
 # The oldest versions that pyproject.toml allows, of the dependencies and of the extras.
 test-lowest: $(VENV)/.installed
@@ -18,7 +23,7 @@ test-lowest: $(VENV)/.installed
 	$(BIN)/uv venv --quiet --clear --python $(PYTHON) $(VENV)-lowest
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(VENV)-lowest --resolution lowest-direct \
 		--editable '.[anthropic,dev,mcp,openai,otel,postgres,temporal]'
-	$(VENV)-lowest/bin/pytest --numprocesses=auto --dist=worksteal $(ARGS)
+	$(VENV)-lowest/bin/pytest $(PARALLEL) $(ARGS)
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .

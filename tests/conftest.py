@@ -1,11 +1,12 @@
 import contextlib
+import gc
 import itertools
 import os
 import shutil
 from pathlib import Path
 
 import pytest
-from support import temporal_again
+from support import FULL, program, temporal_again, warm
 from support.postgres import Server, find_programs
 
 os.environ["LANGSMITH_TRACING"] = "false"
@@ -18,6 +19,13 @@ os.environ["TEMPORAL_CONFIG_FILE"] = os.devnull  # No profile of the user's reac
 DATA = Path(os.environ["ROLEGRAPH_DATA"]).resolve() if os.environ.get("ROLEGRAPH_DATA") else None
 
 _databases = itertools.count()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def warm_server():
+    """A full run has none, so there every command starts a fresh interpreter."""
+    with contextlib.nullcontext() if FULL else warm.server():
+        yield
 
 
 @pytest.fixture
@@ -50,7 +58,6 @@ def postgres():
 @pytest.fixture(scope="session")
 def temporal():
     """The address of a Temporal server."""
-    from support import program
     from support.temporal import server
 
     with server(program("temporal")) as address:
@@ -80,15 +87,36 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("engine", ["here", "on_temporal"], indirect=True)
 
 
-def pytest_collection_modifyitems(items):
-    """On Temporal a test that asks for a journal gets PostgreSQL alone. The rest get SQLite."""
+def _params(item):
+    return item.callspec.params if hasattr(item, "callspec") else {}
 
+
+def _services(item):
+    """Yield the marker of each service that a test's fixtures or parameters bring in."""
+    fixtures, params = getattr(item, "fixturenames", ()), _params(item)
+    if "postgres" in (*fixtures, params.get("journal"), params.get("new_durable")):
+        yield "postgres"
+    if "temporal" in fixtures or params.get("engine") == "on_temporal":
+        yield "temporal"
+    if "chromium" in fixtures:
+        yield "browser"
+
+
+@pytest.hookimpl(tryfirst=True)  # Before -m reads the markers.
+def pytest_collection_modifyitems(items):
     def is_kept(item):
-        params = item.callspec.params if hasattr(item, "callspec") else {}
-        is_there = params.get("engine") == "on_temporal"
-        return not is_there or params.get("journal", "postgres") == "postgres"
+        """On Temporal a test that asks for a journal gets PostgreSQL alone. The rest get SQLite."""
+        is_there = _params(item).get("engine") == "on_temporal"
+        return not is_there or _params(item).get("journal", "postgres") == "postgres"
 
     items[:] = filter(is_kept, items)
+    for item in items:
+        for service in _services(item):
+            item.add_marker(service)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Spares each later collection of garbage a walk through all modules and tests.
 
 
 @pytest.fixture(scope="module")
@@ -96,13 +124,13 @@ def chromium():
     """The system's Chromium, for tests that are not async: Playwright runs a loop of its own."""
     from playwright.sync_api import sync_playwright
 
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if program is None:
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    if path is None:
         _lacking("chromium is not on PATH")
     off = ("gpu", "quic", "background-networking", "component-update", "sync")
     with sync_playwright() as playwright:
         flags = ["--no-first-run", *(f"--disable-{feature}" for feature in off)]
-        browser = playwright.chromium.launch(executable_path=program, args=flags)
+        browser = playwright.chromium.launch(executable_path=path, args=flags)
         yield browser
         browser.close()
 

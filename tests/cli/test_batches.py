@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import cli, command, write
+from support import cli, command, warm_command, write
 from support.terminals import Terminal
 
 TOOLS = """
@@ -84,7 +84,7 @@ def parsed(result, stdout):
 
 def batch(*args, each=EACH, **options):
     result = subprocess.run(
-        command(*each, "--json", *args), capture_output=True, timeout=100, **options
+        warm_command(*each, "--json", *args), capture_output=True, timeout=100, **options
     )
     assert b"Traceback" not in result.stderr
     return parsed(result, result.stdout)

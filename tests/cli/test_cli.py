@@ -108,7 +108,7 @@ def test_a_tool_that_hangs_in_its_thread_does_not_hold_up_the_exit(folder):
         "graph.yaml",
         GRAPH.replace("look(input.name)", "hang()").replace("look([input.tags])", "hang()"),
     )
-    result = cli("run", "graph.yaml", "--set", "name=x")
+    result = cli("run", "graph.yaml", "--set", "name=x", fresh=True)
     assert (result.returncode, "timed out after 0.05 s" in result.stdout) == (3, True)
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 from support import cli, plan, write
-from support.reports import account_in, nap, recorded
+from support.reports import history_in, nap, recorded
 
 DRAW = "draw", "g.json", "--format", "svg", "-o"
 SHOW = "show", "r", "--journal", "j.db", "--html"
@@ -30,7 +30,7 @@ def test_what_is_of_another_kind_is_left_whatever_its_name(folder, command, suff
         result = cli(*command, name)
         assert (result.returncode, cause in result.stderr) == (2, True)
     assert (folder / f"notes{suffix}").read_text() == "my notes"
-    assert account_in("j.db").outcome.status == "done"
+    assert history_in("j.db").outcome.status == "done"
 
 
 @pytest.mark.parametrize("format", ["svg", "dot", "mermaid", "html"])

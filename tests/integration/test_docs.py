@@ -6,6 +6,7 @@ A `console` block has commands with their output, in which … is anything. `sh`
 
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -13,7 +14,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 from ruamel.yaml import YAML
-from support import BLOCK, ROOT, cli, program, unpacked_wheel, write
+from support import BLOCK, FULL, ROOT, cli, program, unpacked_wheel, warm, warm_command, write
 from support.providers import Provider, Reply
 
 from rolegraph import ActionModel
@@ -27,9 +28,12 @@ ENDS = (0, 3, 4)  # A run may escalate or wait.
 
 
 def shell(command, env):
+    # The tutorial, which names its own PYTHONPATH, and a full run use the installed command.
+    is_warm = not FULL and "PYTHONPATH" not in env
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    shortcut = f'rolegraph() {{ {shlex.join(warm_command())} "$@"; }}; ' if is_warm else ""
     done = subprocess.run(
-        ["bash", "-o", "pipefail", "-c", command],
+        ["bash", "-o", "pipefail", "-c", shortcut + command],
         env=os.environ | {"PATH": path} | env,
         stdin=subprocess.DEVNULL,
         capture_output=True,
@@ -47,7 +51,7 @@ def follow(blocks, folder, env):
             write(folder, name, text)
         elif language == "python":
             script = write(folder, "example.py", text)
-            done = subprocess.run([sys.executable, script], capture_output=True, text=True)
+            done = subprocess.run(warm.python(script), capture_output=True, text=True)
             expected = re.findall(r"^ *print\(.*\)  # (.*)$", text, re.MULTILINE)
             assert (done.stderr, done.stdout.splitlines()) == ("", expected)
         elif language == "console":

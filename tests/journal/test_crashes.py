@@ -10,13 +10,16 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from support import Bank, cli, command, plan, write
+from support import Bank, cli, command, plan, size, write
 
 from rolegraph import JournalError, load, tool
 
+STRIDE = size(4, full=1)  # From one commit that a kill precedes to the next.
+ROUNDS = size(4, full=50)
+
 
 def forks(*args):
-    script = [sys.executable, "-m", "support.forks", *args]
+    script = [sys.executable, "-m", "support.forks", *map(str, args)]
     env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     done = subprocess.run(script, env=env, capture_output=True, text=True, timeout=900)
     assert done.returncode == 0, done.stderr
@@ -25,23 +28,24 @@ def forks(*args):
 
 @pytest.mark.parametrize("case", ["duplicate", "large_duplicate"])
 def test_a_kill_before_any_commit_still_ends_in_exactly_one_refund(case, durable, folder):
-    rows = forks("sweep", durable, case, "keyed")
-    assert len(rows) > 20
+    rows = forks("sweep", durable, case, "keyed", STRIDE)
+    assert len(rows) > 20 / STRIDE
     assert rows == [{"reason": "refunded", "unknown": [], "replays": True, "paid": 1}] * len(rows)
 
 
 def test_with_a_tool_that_takes_no_key_no_kill_leads_to_two_refunds(durable, folder):
-    rows = forks("sweep", durable, "large_duplicate", "keyless")
+    # Never thinned: only the two commits around the payment leave its outcome unknown.
+    rows = forks("sweep", durable, "large_duplicate", "keyless", 1)
     outcomes = {(row["reason"], row["paid"], *row["unknown"]) for row in rows}
     unknown = {("refund_failed", paid, "issue_refund") for paid in (0, 1)}
     assert outcomes == {("refunded", 1), *unknown}
 
 
 def test_eight_processes_that_answer_at_once_leave_one_decision(durable, folder):
-    rows = forks("race", durable, "50")
+    rows = forks("race", durable, ROUNDS)
     approved = {"taken": [["approve", "refunded"]], "final": "refunded", "paid": 1}
     rejected = {"taken": [["reject", "refund_rejected"]], "final": "refund_rejected", "paid": 0}
-    assert len(rows) == 50
+    assert len(rows) == ROUNDS
     assert [row for row in rows if row not in (approved, rejected)] == []
 
 

@@ -16,12 +16,19 @@ import pytest
 from ruamel.yaml import YAML
 
 from rolegraph import ToolFailure, tool
+from support import warm
 
 ROOT = Path(__file__).parents[2]
 LEDGERLY = ROOT / "case_studies" / "ledgerly"
 APPROVE = {"type": "approve"}
 # A fenced block of Markdown: its language, its title and its text.
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.DOTALL | re.MULTILINE)
+FULL = os.environ.get("ROLEGRAPH_FULL") == "1"
+
+
+def size(usual, *, full):
+    """Give the size of a long sweep, which is `full` with ROLEGRAPH_FULL=1, as in CI."""
+    return full if FULL else usual
 
 
 def graph(text):
@@ -145,12 +152,18 @@ def unpacked_wheel(folder):
 
 
 def command(*args):
+    """Give the command's line for a fresh interpreter, as start-up, signals and terminals need."""
     return [sys.executable, "-m", "rolegraph", *map(str, args)]
 
 
-def cli(*args, **options):
+def warm_command(*args):
+    return warm.python("-m", "rolegraph", *args)
+
+
+def cli(*args, fresh=False, **options):
     """Run the command in a process of its own. With --json, `.data` is what it printed."""
-    result = subprocess.run(command(*args), capture_output=True, text=True, timeout=100, **options)
+    line = command(*args) if fresh else warm_command(*args)
+    result = subprocess.run(line, capture_output=True, text=True, timeout=100, **options)
     assert "Traceback" not in result.stderr
     assert "Internal fault" not in result.stderr
     result.data = json.loads(result.stdout) if "--json" in args else None

@@ -1,4 +1,4 @@
-"""Kill and race real processes on the Ledgerly refund. Run as a script; it prints JSON.
+"""Kill and race real processes on the Ledgerly refund. Run as a module; it prints JSON.
 
 It imports the engine once and forks, because a fresh interpreter for each kill would be slow.
 """
@@ -15,11 +15,8 @@ from contextlib import closing
 from decimal import Decimal
 from pathlib import Path
 
-import langgraph.checkpoint.sqlite
-import langgraph.store.sqlite
-
 from rolegraph import RunError, load, tool
-from support import APPROVE, LEDGERLY
+from support import APPROVE, LEDGERLY, warm
 
 GRAPH = LEDGERLY / "investigation.yaml"
 FORK = multiprocessing.get_context("fork")
@@ -140,10 +137,10 @@ def place(journal, name):
     return f"{journal}_{name}"
 
 
-def sweep(journal, name, keys):
+def sweep(journal, name, keys, stride):
     tools = [] if keys == "keyed" else [issue_refund]
     rows = []
-    for kill_at in range(1000):
+    for kill_at in range(0, 1000, int(stride)):
         before, where = fresh_ledger(kill_at), place(journal, kill_at)
         if result(*start(to_the_end, where, name, tools, "r", kill_at)):
             return rows
@@ -188,4 +185,5 @@ if __name__ == "__main__":
         import langgraph.checkpoint.postgres
         import langgraph.store.postgres  # noqa: F401
     load(GRAPH).compile()  # Warms the imports without starting a thread.
+    warm.import_everything()
     print(json.dumps({"sweep": sweep, "race": race}[job](journal, *rest)))

@@ -109,7 +109,7 @@ def test_text_from_anyone_stays_text(chromium, hostile):
 def test_a_step_s_name_stays_text_on_the_page_and_in_the_picture(chromium, folder):
     # A graph file refuses such a name, but a journal is only data.
     history = recorded(folder, plan({"a": "nap(seconds=0)"}), tools=[nap])
-    history.calls[0].body["step"] = history.visits[1].node = "\x00<img src=x>&"
+    history.calls[0].record.step = history.visits[1].node = "\x00<img src=x>&"
     for name, text in {"run.html": page(history), "run.svg": timeline_svg(history)}.items():
         with opened(chromium, write(folder, name, text)) as tab:
             assert tab.locator("img, parsererror").count() == 0

@@ -9,8 +9,11 @@ from multiprocessing import get_context
 import pytest
 from generate import generate
 from ledgerly_support import GRAPH, refunds, sql
+from support import size
 
 from rolegraph import load
+
+ACCOUNTS = size(200, full=2000)
 
 
 def investigate(accounts):
@@ -35,14 +38,14 @@ def investigate(accounts):
 
 
 def test_all_generated_accounts_end_as_they_should(ledger_path):
-    accounts = generate(ledger_path)
+    accounts = generate(ledger_path, ACCOUNTS)
     by_staff = refunds()
     workers = min(os.cpu_count() or 1, 4)
     shares = [accounts[n::workers] for n in range(workers)]
     with ProcessPoolExecutor(workers, get_context("spawn")) as pool:
         endings = ChainMap(*pool.map(investigate, shares))
 
-    assert len(endings) == 2000
+    assert len(endings) == ACCOUNTS
     assert [
         (account, endings[account.account_id])
         for account in accounts

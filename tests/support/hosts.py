@@ -1,0 +1,111 @@
+"""One run, as the user of each host would start it, answer it and go on with it after a stop."""
+
+import asyncio
+from typing import Any, TypedDict
+
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, StateGraph
+from langgraph.types import Command
+
+from rolegraph import RunError, load
+
+
+class Local:
+    id = "r"
+
+    def __init__(self, journal):
+        self.journal, self.agents = journal, []
+
+    @property
+    def agent(self):
+        return self.agents[-1]
+
+    async def deploy(self, graph, *tools):
+        """Load the graph anew, as another process would."""
+        self.agents.append(load(graph, tools=tools, journal=self.journal))
+
+    async def start(self, input=None):
+        return await self.agent.arun(input, run_id=self.id)
+
+    async def answer(self, answers=None, **options):
+        """Give the run as it is afterwards, or raise `RunError` if the answers were refused."""
+        return await self.agent.aresume(self.id, answers, **options)
+
+    async def go_on(self, **options):
+        return await self.agent.aresume(self.id, **options)
+
+    async def crash(self, going):
+        going.cancel()
+        await asyncio.wait([going])
+
+    async def find(self):
+        [run] = [run async for run in self.agent.aruns()]
+        self.id = run.id
+        return run
+
+    def close(self):
+        for agent in self.agents:
+            agent.close()
+
+
+class _State(TypedDict, total=False):
+    given: dict
+    ending: Any
+
+
+class Embedded(Local):
+    def __init__(self, journal):
+        super().__init__(journal)
+        self._saver = InMemorySaver()
+
+    async def _invoke(self, input, by=None, allow_changed=False):
+        node = self.agent.as_node(
+            input=lambda state: state["given"],
+            output=lambda run: {"ending": [run.status, run.reason, run.output]},
+        )
+        app = StateGraph(_State).add_node("agent", node).add_edge(START, "agent")
+        settings = {"thread_id": "t", "answered_by": by, "allow_changed": allow_changed}
+        state = await app.compile(self._saver).ainvoke(
+            input, {"configurable": settings}, durability="sync"
+        )
+        pauses = [pause.value for pause in state.get("__interrupt__", ())]
+        if pauses and "error" in pauses[0]:
+            raise RunError(pauses[0]["error"])
+        run = await self.find()
+        # What the app is told and what the journal holds must agree.
+        if pauses:
+            shown = [request["id"] for request in pauses[0].get("action_requests", pauses)]
+            assert shown == [request.id for request in run.pending]
+        else:
+            assert state["ending"] == [run.status, run.reason, run.output]
+        return run
+
+    async def start(self, input=None):
+        return await self._invoke({"given": input or {}})
+
+    async def answer(self, answers=None, **options):
+        return await self._invoke(Command(resume=answers), **options)
+
+    async def go_on(self, **options):
+        return await self._invoke(None, **options)
+
+
+class OnTemporal(Local):
+    def __init__(self, journal, cluster):
+        super().__init__(journal)
+        self._cluster = cluster
+
+    async def deploy(self, graph, *tools):
+        served = await asyncio.to_thread(
+            self._cluster.served, graph, tools=tools, journal=self.journal
+        )
+        self.agents.append(served)
+
+    async def crash(self, going):
+        await super().crash(going)
+        handle = await asyncio.to_thread(self._cluster.workflow, self.agent, self.id)
+        await handle.terminate()
+
+    def close(self):
+        self._cluster.close()
+        super().close()
