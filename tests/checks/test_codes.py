@@ -49,7 +49,7 @@ def test_an_example_gives_its_code_with_its_line(code, example, folder):
 
 
 def test_the_page_lists_exactly_the_codes_in_the_source():
-    places = {"Fault": 0, "Problem": 3, "_refuse": 1, "_problem": 1}
+    places = {"Fault": 0, "Problem": 3, "Refusal": 1, "_refuse": 1, "_problem": 1}
     codes = set()
     for file in (ROOT / "src").rglob("*.py"):
         for call in (n for n in ast.walk(ast.parse(file.read_text())) if isinstance(n, ast.Call)):

@@ -7,24 +7,15 @@ A model may have written the text: each message says what would be right.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import NamedTuple, TypeAlias
 
 from rolegraph._base.diagnostics import Fault, plural, suggest
-from rolegraph._strips.strips import (
-    EQUALS,
-    ROOT_TYPE,
-    Action,
-    Atom,
-    Condition,
-    Task,
-    lineage,
-    typed,
-    written,
-)
+from rolegraph._strips import strips
+from rolegraph._strips.strips import EQUALS, ROOT_TYPE, Action, Atom, Condition, Task
 from rolegraph.errors import GraphError, Problem
 
 MAX_PROBLEMS = 20
@@ -55,8 +46,8 @@ Typed: TypeAlias = Sequence[tuple[Word, Word | None]]
 class Refusal(Exception):
     """One part of a file is wrong. Reading goes on with the next."""
 
-    def __init__(self, place: Place, fault: Fault) -> None:
-        self.problem = place(fault)
+    def __init__(self, place: Place, code: str, message: str, hint: str = "") -> None:
+        self.problem = place(Fault(code, message, hint))
 
 
 @dataclass
@@ -133,20 +124,22 @@ class Builder:
                 elif kind != ROOT_TYPE:
                     self.types.setdefault(kind, ROOT_TYPE)
         for word, _ in pairs:
-            if len(lineage(word.text, self.types)) > MAX_TYPE_DEPTH:
-                raise GraphError([word.place(_too_deep())])
+            self._check_depth(word.text, word.place)
+
+    def _check_depth(self, kind: str, place: Place) -> None:
+        if len(strips.lineage(kind, self.types)) > MAX_TYPE_DEPTH:
+            message = f"the types are nested more than {MAX_TYPE_DEPTH} deep."
+            raise GraphError([place(Fault("limit", message))])
 
     def _set_parent(self, word: Word, parent: str) -> None:
         self.types.setdefault(parent, ROOT_TYPE)
-        ancestors = lineage(parent, self.types)
-        if len(ancestors) > MAX_TYPE_DEPTH:
-            raise GraphError([word.place(_too_deep())])
-        if word.text in ancestors:
+        self._check_depth(parent, word.place)
+        if word.text in strips.lineage(parent, self.types):
             message = f"the type '{word.text}' would be its own ancestor."
-            raise Refusal(word.place, Fault("wrong-type", message, "Give it another parent."))
+            raise Refusal(word.place, "wrong-type", message, "Give it another parent.")
         if self.types.get(word.text, ROOT_TYPE) not in (ROOT_TYPE, parent):
             message = f"the type '{word.text}' already has the parent '{self.types[word.text]}'."
-            raise Refusal(word.place, Fault("name-clash", message, "A type has one parent."))
+            raise Refusal(word.place, "name-clash", message, "A type has one parent.")
         self.types[word.text] = parent
 
     def _type(self, word: Word | None) -> str:
@@ -156,7 +149,7 @@ class Builder:
             hint = suggest(word.text, self.types, "types")
             hint += "" if self.types else " Give the names alone."
             message = f"there is no type '{word.text[:200]}'."
-            raise Refusal(word.place, Fault("unknown-type", message, hint))
+            raise Refusal(word.place, "unknown-type", message, hint)
         return word.text
 
     def add_objects(self, pairs: Typed) -> None:
@@ -165,21 +158,21 @@ class Builder:
                 name, kind = name_of(word), self._type(kind_word)
                 if self.objects.setdefault(name, kind) != kind:
                     message = f"the object '{name}' already has the type '{self.objects[name]}'."
-                    raise Refusal(word.place, Fault("name-clash", message, "Declare it once."))
+                    raise Refusal(word.place, "name-clash", message, "Declare it once.")
 
     def _parameters(self, pairs: Typed, *, distinct: bool) -> dict[str, str]:
         parameters: dict[str, str] = {}
         for word, kind in pairs:
             if not re.fullmatch(rf"\?{NAME}", word.text):
                 message = f"'{word.text[:200]}' cannot be a parameter."
-                raise Refusal(word.place, Fault("bad-name", message, "Write one as ?name."))
+                raise Refusal(word.place, "bad-name", message, "Write one as ?name.")
             name = word.text
             if name in parameters and distinct:
                 message = f"the parameter '{name}' stands twice."
-                raise Refusal(word.place, Fault("name-clash", message, "Rename one."))
+                raise Refusal(word.place, "name-clash", message, "Rename one.")
             if len(parameters) == MAX_PARAMETERS:
                 message = f"there are more than {MAX_PARAMETERS} parameters."
-                raise Refusal(word.place, Fault("limit", message))
+                raise Refusal(word.place, "limit", message)
             while name in parameters:  # Published domains declare such as (in ?obj ?obj).
                 name += "2"
             parameters[name] = self._type(kind)
@@ -190,7 +183,7 @@ class Builder:
         name = name_of(head)
         if name in self.predicates or name in self.functions:
             message = f"'{name}' is declared twice."
-            raise Refusal(head.place, Fault("name-clash", message, "Remove or rename one."))
+            raise Refusal(head.place, "name-clash", message, "Remove or rename one.")
         table = self.functions if is_function else self.predicates
         table[name] = self._parameters(pairs, distinct=False)
 
@@ -198,7 +191,7 @@ class Builder:
         name = name_of(head)
         if name in self.actions:
             message = f"there are two actions called '{name}'."
-            raise Refusal(head.place, Fault("name-clash", message, "Rename one."))
+            raise Refusal(head.place, "name-clash", message, "Rename one.")
         self.actions[name] = Draft(self._parameters(pairs, distinct=True))
         return self.actions[name]
 
@@ -206,7 +199,7 @@ class Builder:
         if words[0].text == EQUALS:
             message = "an equality can be tested, but not made true or false."
             hint = "Use it only in a precondition or the goal."
-            raise Refusal(words[0].place, Fault("unsupported", message, hint))
+            raise Refusal(words[0].place, "unsupported", message, hint)
         return self._atom(words, self.predicates, "predicate", action)
 
     def condition(self, words: Sequence[Word], wanted: bool, action: Draft | None) -> Condition:
@@ -221,14 +214,14 @@ class Builder:
     def add_initial(self, words: Sequence[Word], is_true: bool) -> None:
         atom = self.fact(words)
         if self.init.setdefault(atom, is_true) != is_true:
-            message = f"{written(atom)} is both true and false at the start."
-            raise Refusal(words[0].place, Fault("conflicting-keys", message, "Remove one."))
+            message = f"{strips.written(atom)} is both true and false at the start."
+            raise Refusal(words[0].place, "conflicting-keys", message, "Remove one.")
 
     def add_value(self, words: Sequence[Word], value: Word) -> None:
         atom, number = self.function(words), number_of(value)
         if self.values.setdefault(atom, number) != number:
-            message = f"{written(atom)} is given two values."
-            raise Refusal(value.place, Fault("conflicting-keys", message, "Remove one."))
+            message = f"{strips.written(atom)} is given two values."
+            raise Refusal(value.place, "conflicting-keys", message, "Remove one.")
 
     def _atom(
         self,
@@ -243,13 +236,13 @@ class Builder:
             if noun == "predicate":
                 hint = f"{hint} {self._declare_predicates}".strip()
             message = f"there is no {noun} '{head.text[:200]}'."
-            raise Refusal(head.place, Fault("unknown-name", message, hint))
+            raise Refusal(head.place, "unknown-name", message, hint)
         parameters = table[head.text]
-        usage = written([head.text, *typed(parameters)])
+        usage = strips.written([head.text, *strips.typed(parameters)])
         if len(terms) != len(parameters):
             takes = plural(len(parameters), "argument")
             message = f"'{head.text}' takes {takes}, but is given {len(terms)}."
-            raise Refusal(head.place, Fault("wrong-arity", message, f"It is declared as {usage}."))
+            raise Refusal(head.place, "wrong-arity", message, f"It is declared as {usage}.")
         for term, kind in zip(terms, parameters.values(), strict=True):
             self._check_term(term, kind, usage, action)
         return tuple(word.text for word in words)
@@ -258,46 +251,46 @@ class Builder:
         variables = action.parameters if action else {}
         own = variables.get(term.text) or self.objects.get(term.text)
         if own is None:
-            raise Refusal(term.place, self._unknown_term(term.text[:200], variables, action))
-        if kind not in lineage(own, self.types):
+            raise self._unknown_term(term, action)
+        if kind not in strips.lineage(own, self.types):
             message = f"'{term.text}' has the type '{own}', but {usage} needs '{kind}' there."
-            fitting = (n for n, k in self.objects.items() if kind in lineage(k, self.types))
+            fitting = (n for n, k in self.objects.items() if kind in strips.lineage(k, self.types))
             hint = suggest("", fitting, "objects of that type")
             hint = f"Give the parameter the type '{kind}'." if term.text in variables else hint
-            raise Refusal(term.place, Fault("wrong-type", message, hint))
+            raise Refusal(term.place, "wrong-type", message, hint)
         if action and term.text in self.objects:
             self.constants.add(term.text)
 
-    def _unknown_term(self, name: str, variables: Iterable[str], action: Draft | None) -> Fault:
+    def _unknown_term(self, term: Word, action: Draft | None) -> Refusal:
+        name = term.text[:200]
         if "," in name:
-            return Fault("syntax", f"'{name}' has a comma.", "Separate arguments with spaces.")
+            hint = "Separate arguments with spaces."
+            return Refusal(term.place, "syntax", f"'{name}' has a comma.", hint)
         if action:
-            hint = suggest(name, [*variables, *self.objects], "parameters and constants")
-            return Fault("unknown-name", f"there is no parameter or constant '{name}'.", hint)
-        hint = suggest(name, self.objects, "objects")
-        if name.startswith("?"):
-            return Fault("unknown-name", f"the variable '{name}' stands outside an action.", hint)
-        hint += f" {self._declare_objects}"
-        return Fault("unknown-name", f"the object '{name}' is not declared.", hint)
+            message = f"there is no parameter or constant '{name}'."
+            hint = suggest(name, [*action.parameters, *self.objects], "parameters and constants")
+        elif name.startswith("?"):
+            message = f"the variable '{name}' stands outside an action."
+            hint = suggest(name, self.objects, "objects")
+        else:
+            message = f"the object '{name}' is not declared."
+            hint = f"{suggest(name, self.objects, 'objects')} {self._declare_objects}"
+        return Refusal(term.place, "unknown-name", message, hint)
 
 
 def name_of(word: Word) -> str:
     if word.text in _RESERVED:
         message = f"'{word.text}' is a word of PDDL, and cannot be a name."
-        raise Refusal(word.place, Fault("bad-name", message, "Choose another."))
+        raise Refusal(word.place, "bad-name", message, "Choose another.")
     if not re.fullmatch(NAME, word.text):
         hint = "A name is up to 200 letters, digits and '_', with '-' or '.' between them."
         hint = "Separate names with spaces, not commas." if "," in word.text else hint
-        raise Refusal(word.place, Fault("bad-name", f"'{word.text[:200]}' is not a name.", hint))
+        raise Refusal(word.place, "bad-name", f"'{word.text[:200]}' is not a name.", hint)
     return word.text
 
 
 def number_of(word: Word) -> Fraction:
     if not _NUMBER.fullmatch(word.text):
         hint = "A cost is a number from 0, such as 3 or 2.5, with up to 12 digits and 6 decimals."
-        raise Refusal(word.place, Fault("wrong-type", f"'{word.text[:200]}' is no cost.", hint))
+        raise Refusal(word.place, "wrong-type", f"'{word.text[:200]}' is no cost.", hint)
     return Fraction(word.text)
-
-
-def _too_deep() -> Fault:
-    return Fault("limit", f"the types are nested more than {MAX_TYPE_DEPTH} deep.")

@@ -16,7 +16,7 @@ from rolegraph._strips.grounding import ground
 from rolegraph._strips.limits import Allowance, LimitReached
 from rolegraph._strips.pddl_reader import read_pddl
 from rolegraph._strips.search import Search
-from rolegraph._strips.strips import Action, Task, plain
+from rolegraph._strips.strips import Task, plain
 from rolegraph._strips.yaml_reader import read_mapping
 from rolegraph.errors import GraphError, Problem, ToolFailure
 
@@ -127,18 +127,12 @@ class ActionModel:
                 searcher = Search(grounded, allowance)
                 steps = searcher.optimal() if search == "optimal" else searcher.greedy()
         except LimitReached as limit:
-            feedback = f"No plan was found, though there may be one: {limit}."
-            return self._outcome("limit", feedback, None, allowance)
-        if steps is None:
-            return self._outcome("unsolvable", f"There is no plan: {reason}.", None, allowance)
-        what = "A cheapest plan" if search == "optimal" else "A plan"
-        return self._outcome(
-            "solved", f"{what} has {plural(len(steps), 'step')}.", steps, allowance
-        )
-
-    def _outcome(
-        self, label: str, feedback: str, steps: list[Action] | None, allowance: Allowance
-    ) -> Verdict:
+            label, feedback = "limit", f"No plan was found, though there may be one: {limit}."
+        else:
+            label, feedback = "unsolvable", f"There is no plan: {reason}."
+            if steps is not None:
+                what = "A cheapest plan" if search == "optimal" else "A plan"
+                label, feedback = "solved", f"{what} has {plural(len(steps), 'step')}."
         return Verdict(
             ok=steps is not None,
             label=label,

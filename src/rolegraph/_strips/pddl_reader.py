@@ -77,10 +77,8 @@ class _Reader(Builder):
         name, sections = self._sections(form, "problem")
         for section in sections.get(":domain", []):
             if [item.text for item in section.items[1:] if isinstance(item, Word)] != [domain]:
-                fault = Fault(
-                    "unknown-name", "it names another domain.", f"Write (:domain {domain})."
-                )
-                self.problems.append(section.place(fault))
+                message, hint = "it names another domain.", f"Write (:domain {domain})."
+                self.problems.append(section.place(Fault("unknown-name", message, hint)))
         known = len(self.problems)
         with self.part():
             self.add_objects(_typed(_body(sections, ":objects")))
@@ -111,7 +109,7 @@ class _Reader(Builder):
                     name = name_of(word)
                 case _:
                     message = f"a {kind} must begin with (define ({kind} NAME)."
-                    raise Refusal(form.place, Fault("syntax", message))
+                    raise Refusal(form.place, "syntax", message)
         self.stop_if_wrong()
         for item in form.items[2:]:
             with self.part():
@@ -119,7 +117,7 @@ class _Reader(Builder):
                 _check_key(head, _SECTIONS[kind], f"sections of a {kind}")
                 if head.text in sections and head.text != ":action":
                     message = f"there are two {head.text} sections."
-                    raise Refusal(head.place, Fault("repeated-key", message, "Join them."))
+                    raise Refusal(head.place, "repeated-key", message, "Join them.")
                 sections.setdefault(head.text, []).append(Group([head, *rest], item.place))
         for item in _body(sections, ":requirements"):
             with self.part():
@@ -150,7 +148,7 @@ class _Reader(Builder):
             _check_key(key, _ACTION_KEYS, "parts of an action")
             if key.text in parts:
                 message = f"{key.text} stands twice."
-                raise Refusal(key.place, Fault("repeated-key", message, "Join them with (and …)."))
+                raise Refusal(key.place, "repeated-key", message, "Join them with (and …).")
             if not isinstance(value := next(stream, key), Group):
                 raise _expected(value, f"(…) after {key.text}")
             parts[key.text] = value
@@ -167,10 +165,8 @@ class _Reader(Builder):
         match item:
             case Group([_, target, amount]) if item.head == "increase" and _is_total(target):
                 if action.cost is not None:
-                    fault = Fault(
-                        "unsupported", "a second 'increase' is not supported.", "Sum them."
-                    )
-                    raise Refusal(item.place, fault)
+                    message = "a second 'increase' is not supported."
+                    raise Refusal(item.place, "unsupported", message, "Sum them.")
                 if isinstance(amount, Word):
                     action.cost = number_of(amount)
                 else:
@@ -252,7 +248,7 @@ def _check_metric(section: Group) -> None:
             return
     message = "this :metric is not supported."
     hint = "Remove it, or write (:metric minimize (total-cost))."
-    raise Refusal(section.place, Fault("unsupported", message, hint))
+    raise Refusal(section.place, "unsupported", message, hint)
 
 
 def _check_key(key: Word, choices: Sequence[str], plural: str) -> None:
@@ -261,7 +257,7 @@ def _check_key(key: Word, choices: Sequence[str], plural: str) -> None:
     if key.text not in choices:
         message = f"'{key.text[:200]}' does not belong here."
         hint = suggest(key.text[:200], choices, plural)
-        raise Refusal(key.place, Fault("unknown-key", message, hint))
+        raise Refusal(key.place, "unknown-key", message, hint)
 
 
 def _headed(item: Item, what: str) -> tuple[Word, list[Item]]:
@@ -281,9 +277,8 @@ def _word(item: Item, what: str) -> Word:
 
 def _expected(item: Item, what: str) -> Refusal:
     found = f"'{item.spelling[:40]}'" if isinstance(item, Word) else f"({item.head[:40]} …)"
-    return Refusal(item.place, Fault("syntax", f"expected {what}, but found {found}."))
+    return Refusal(item.place, "syntax", f"expected {what}, but found {found}.")
 
 
 def _unsupported(word: Word, hint: str, lead: str = "") -> Refusal:
-    message = f"{lead}'{word.text[:200]}' is not supported."
-    return Refusal(word.place, Fault("unsupported", message, hint))
+    return Refusal(word.place, "unsupported", f"{lead}'{word.text[:200]}' is not supported.", hint)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from rolegraph._base.diagnostics import Fault, suggest
 from rolegraph._graph.source import Source, Trail
-from rolegraph._strips.builder import Builder, Draft, Refusal, Word, name_of, number_of
+from rolegraph._strips.builder import Builder, Draft, Place, Refusal, Word, name_of, number_of
 from rolegraph._strips.strips import EQUALS, Task
 
 _KEYS = ("version", "name", "description", "types", "objects", "predicates")
@@ -74,7 +74,7 @@ class _Reader(Builder):
 
     def _check_header(self, data: Mapping[str, Any]) -> None:
         if str(data.get("version", 1)) != "1":
-            raise self._refusal(("version",), Fault("version", "the version must be 1."))
+            raise Refusal(self._at(("version",)), "version", "the version must be 1.")
         for key in _REQUIRED:
             if key not in data or (key == "goal" and data[key] is None):
                 fault = Fault("missing-key", f"'{key}' is missing.", f"Add `{key}:`.")
@@ -87,7 +87,7 @@ class _Reader(Builder):
         for word, _ in objects:
             if self.spelling.setdefault(("object", word.text), word.spelling) != word.spelling:
                 message = f"'{word.spelling}' differs from another object only in letter case."
-                raise Refusal(word.place, Fault("name-clash", message, "Rename one."))
+                raise Refusal(word.place, "name-clash", message, "Rename one.")
         if (predicates := data.get("predicates")) is None:
             return
         self._infers, self._declare_predicates = False, ""
@@ -126,8 +126,8 @@ class _Reader(Builder):
             with self.part():
                 if value or not is_true:
                     hint = "List what becomes true under `adds`, and false under `deletes`."
-                    fault = Fault("syntax", f"`{key}` takes plain facts only.", hint)
-                    raise Refusal(words[0].place, fault)
+                    message = f"`{key}` takes plain facts only."
+                    raise Refusal(words[0].place, "syntax", message, hint)
                 if key == "adds":
                     self._infer(words)
                 atom = self.fact(_scoped(words, action), action)
@@ -138,8 +138,8 @@ class _Reader(Builder):
             with self.part():
                 if value:
                     hint = "Numbers serve only as costs. To compare objects, write == or !=."
-                    fault = Fault("unsupported", "a condition with '=' is not supported.", hint)
-                    raise Refusal(value.place, fault)
+                    message = "a condition with '=' is not supported."
+                    raise Refusal(value.place, "unsupported", message, hint)
                 condition = self.condition(_scoped(words, action), is_true, action)
                 (action.needs if action else self.goal).append(condition)
 
@@ -175,7 +175,7 @@ class _Reader(Builder):
             at = (*trail, name)
             if isinstance(kind, list):
                 hint = "Map each name to one type, as in `a: block`."
-                raise self._refusal(at, Fault("wrong-type", f"'{name}' is given a list.", hint))
+                raise Refusal(self._at(at), "wrong-type", f"'{name}' is given a list.", hint)
             pairs.append((self._word(name, at), None if kind is None else self._word(kind, at)))
         return pairs
 
@@ -190,24 +190,24 @@ class _Reader(Builder):
         if isinstance(data, bool) or not isinstance(data, str | int | float):
             what = "a mapping" if isinstance(data, Mapping) else f"`{str(data)[:40]}`"
             message = f"a name, a fact or a number belongs here, not {what}."
-            raise self._refusal(trail, Fault("wrong-type", message))
-        return Word(str(data).strip(), partial(self._source.problem, trail))
+            raise Refusal(self._at(trail), "wrong-type", message)
+        return Word(str(data).strip(), self._at(trail))
 
     def _mapping(self, data: Any, trail: Trail, keys: tuple[str, ...] = ()) -> Mapping[str, Any]:
         if not isinstance(data, Mapping):
             subject = f"'{trail[-1]}'" if trail else "an action model"
             hint = suggest("", keys, "keys") if keys else "Write `name: …` for each."
-            raise self._refusal(trail, Fault("wrong-type", f"{subject} must be a mapping.", hint))
+            raise Refusal(self._at(trail), "wrong-type", f"{subject} must be a mapping.", hint)
         for key in data if keys else ():
             with self.part():
                 if key not in keys:
                     hint = suggest(str(key), keys, "keys")
-                    fault = Fault("unknown-key", f"'{key}' is not a key here.", hint)
-                    raise self._refusal((*trail, key), fault)
+                    message = f"'{key}' is not a key here."
+                    raise Refusal(self._at((*trail, key)), "unknown-key", message, hint)
         return data
 
-    def _refusal(self, trail: Trail, fault: Fault) -> Refusal:
-        return Refusal(partial(self._source.problem, trail), fault)
+    def _at(self, trail: Trail) -> Place:
+        return partial(self._source.problem, trail)
 
 
 def _rejoined(words: list[Word]) -> list[Word]:
@@ -224,7 +224,7 @@ def _rejoined(words: list[Word]) -> list[Word]:
 
 def _statement(word: Word) -> _Statement:
     if len(word.spelling) > _MAX_FACT:
-        raise Refusal(word.place, Fault("limit", f"a fact is over {_MAX_FACT:,} characters long."))
+        raise Refusal(word.place, "limit", f"a fact is over {_MAX_FACT:,} characters long.")
 
     def piece(text: str) -> Word:
         return Word(text.strip(), word.place)
@@ -249,7 +249,7 @@ def _words(word: Word) -> list[Word]:
         names = [call[1], *(call[2] or "").replace(",", " ").split()]
     if not names:
         hint = "Write one fact to an item, as `ready`, `on(a, b)`, `not on(a, b)` or `a != b`."
-        raise Refusal(word.place, Fault("syntax", f"`{word.spelling[:80]}` is not a fact.", hint))
+        raise Refusal(word.place, "syntax", f"`{word.spelling[:80]}` is not a fact.", hint)
     return [Word(name, word.place) for name in names]
 
 
@@ -257,7 +257,5 @@ def _scoped(words: list[Word], action: Draft | None) -> list[Word]:
     """Mark as variables the arguments that name one of the action's parameters."""
     parameters = action.parameters if action else {}
     head, *terms = words
-    return [
-        head,
-        *(Word(f"?{t.text}", t.place) if f"?{t.text}" in parameters else t for t in terms),
-    ]
+    args = (Word(f"?{t.text}", t.place) if f"?{t.text}" in parameters else t for t in terms)
+    return [head, *args]
