@@ -36,6 +36,15 @@ JournalAt = Annotated[
 ]
 
 
+def option(metavar: str, help: str, *flags: str, min: int | None = None) -> Any:
+    """Declare an option that may be left out. With no `flags`, it is named after its parameter."""
+    return typer.Option(None, *flags, metavar=metavar, help=help, min=min)
+
+
+def switch(flag: str, help: str) -> Any:
+    return typer.Option(False, flag, help=help)
+
+
 def repeatable(flag: str, metavar: str, help: str) -> Any:
     return typer.Option(flag, metavar=metavar, help=help, show_default=False)
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from rolegraph._base.diagnostics import plural, suggest
-from rolegraph._cli.options import GraphFile, Json, ToolFiles, load_graph
+from rolegraph._cli.options import GraphFile, Json, ToolFiles, load_graph, switch
 from rolegraph._views.terminal.output import BAD_USAGE, FAILED, print_json, print_table, quiet, say
 from rolegraph.errors import GraphError, Problem, RunError
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 def check(
     graphs: Annotated[list[str], typer.Argument(metavar="GRAPH...", help="Graph files.")],
     tools: ToolFiles = None,
-    strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
+    strict: bool = switch("--strict", "Fail on warnings too."),
     as_json: Json = False,
 ) -> None:
     """Report a graph's problems, prove that it ends, and bound its cost. No tool is called."""

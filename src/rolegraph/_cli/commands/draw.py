@@ -4,11 +4,8 @@ from __future__ import annotations
 
 import sys
 from pathlib import Path
-from typing import Annotated
 
-import typer
-
-from rolegraph._cli.options import GraphFile, Json, ToolFiles, load_graph
+from rolegraph._cli.options import GraphFile, Json, ToolFiles, load_graph, option, switch
 from rolegraph._cli.output_files import DRAWINGS, save
 from rolegraph._views.terminal.output import print_json, quiet, say
 from rolegraph.errors import RunError
@@ -16,21 +13,11 @@ from rolegraph.errors import RunError
 
 def draw(
     graph: GraphFile,
-    output: Annotated[
-        str | None,
-        typer.Option("--output", "-o", metavar="FILE", help="Write a .svg, .dot or .mmd file."),
-    ] = None,
-    format: Annotated[
-        str | None,
-        typer.Option(
-            "--format",
-            metavar="mermaid|dot|svg",
-            help="By default, what the file's suffix says, or with no file, mermaid.",
-        ),
-    ] = None,
-    no_plans: Annotated[
-        bool, typer.Option("--no-plans", help="Leave out the plans' dependency graphs.")
-    ] = False,
+    output: str | None = option("FILE", "Write a .svg, .dot or .mmd file.", "--output", "-o"),
+    format: str | None = option(
+        "mermaid|dot|svg", "By default, what the file's suffix says, or with no file, mermaid."
+    ),
+    no_plans: bool = switch("--no-plans", "Leave out the plans' dependency graphs."),
     tools: ToolFiles = None,
     as_json: Json = False,
 ) -> None:

@@ -13,16 +13,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rolegraph._base.diagnostics import plural
-from rolegraph._cli.options import (
-    DEFAULT_JOURNAL,
-    JournalAt,
-    Json,
-    OtherGraph,
-    RunId,
-    ToolFiles,
-    graph_of_run,
-    resume_command,
-)
+from rolegraph._cli import options
+from rolegraph._cli.options import option, switch
 from rolegraph._cli.output_files import save
 from rolegraph._views.terminal.output import FAILED, print_json, print_table, quiet, say
 from rolegraph.errors import RunError
@@ -49,22 +41,12 @@ class Status(StrEnum):
 
 def runs(
     status: Annotated[list[Status] | None, typer.Option(help="List only these.")] = None,
-    pending: Annotated[
-        bool, typer.Option("--pending", help="List only what waits for a person.")
-    ] = False,
-    prune: Annotated[
-        str | None,
-        typer.Option(metavar="AGE", help="Delete runs that ended this long ago, such as 30d."),
-    ] = None,
-    limit: Annotated[
-        int | None,
-        typer.Option(metavar="N", min=1, help="List only the latest N. In a terminal: 100."),
-    ] = None,
-    before: Annotated[
-        str | None, typer.Option(metavar="RUN", help="List only runs that began before this one.")
-    ] = None,
-    journal: JournalAt = DEFAULT_JOURNAL,
-    as_json: Json = False,
+    pending: bool = switch("--pending", "List only what waits for a person."),
+    prune: str | None = option("AGE", "Delete runs that ended this long ago, such as 30d."),
+    limit: int | None = option("N", "List only the latest N. In a terminal: 100.", min=1),
+    before: str | None = option("RUN", "List only runs that began before this one."),
+    journal: options.JournalAt = options.DEFAULT_JOURNAL,
+    as_json: options.Json = False,
 ) -> None:
     """List the runs in the journal, and what each waits for."""
     from rolegraph._base.concurrency import block_on
@@ -76,9 +58,8 @@ def runs(
     listing = Listing(None, status or (), pending and prune is None, newest_first=True)
     if prune is not None:
         deleted = block_on(_prune(opened, opened.rows(listing, before, limit), prune))
-        print_json({"pruned": deleted}) if as_json else say(
-            f"Deleted {plural(len(deleted), 'run')}."
-        )
+        told = f"Deleted {plural(len(deleted), 'run')}."
+        print_json({"pruned": deleted}) if as_json else say(told)
         return
     if limit is None and not as_json and sys.stdout.isatty():
         limit = _SCREENFUL
@@ -110,15 +91,11 @@ async def _prune(journal: Journal, rows: AsyncIterator[RunRow], age: str) -> lis
 
 
 def show(
-    run: RunId,
-    scenario: Annotated[
-        bool, typer.Option("--scenario", help="Print it as a scenario file.")
-    ] = False,
-    html: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Write it as one page. - is standard output.")
-    ] = None,
-    journal: JournalAt = DEFAULT_JOURNAL,
-    as_json: Json = False,
+    run: options.RunId,
+    scenario: bool = switch("--scenario", "Print it as a scenario file."),
+    html: str | None = option("FILE", "Write it as one page. - is standard output."),
+    journal: options.JournalAt = options.DEFAULT_JOURNAL,
+    as_json: options.Json = False,
 ) -> None:
     """Print a run's audit trail: each call, attempt, verdict, approval and decision."""
     from rolegraph._base.concurrency import block_on
@@ -131,7 +108,7 @@ def show(
         raise RunError("--html - and --json both need standard output. Name a file.")
     with contextlib.closing(Journal(journal, create=False)) as opened:
         history = block_on(opened.history(run))
-    resume, result = resume_command(run, journal, history.start.temporal), history.outcome
+    resume, result = options.resume_command(run, journal, history.start.temporal), history.outcome
     if html is not None:
         _write_page(history, html, resume)
         if html != "-":
@@ -164,13 +141,11 @@ def _write_page(history: RunHistory, file: str, resume: str) -> None:
 
 def replay(
     run: Annotated[str | None, typer.Argument(metavar="[RUN]", help="The run's id.")] = None,
-    every: Annotated[
-        bool, typer.Option("--all", help="Replay every run; with --graph, those of its name.")
-    ] = False,
-    graph: OtherGraph = None,
-    tools: ToolFiles = None,
-    journal: JournalAt = DEFAULT_JOURNAL,
-    as_json: Json = False,
+    every: bool = switch("--all", "Replay every run; with --graph, those of its name."),
+    graph: options.OtherGraph = None,
+    tools: options.ToolFiles = None,
+    journal: options.JournalAt = options.DEFAULT_JOURNAL,
+    as_json: options.Json = False,
 ) -> None:
     """Run again from the journal, calling no tool, and report the first difference."""
     import asyncio
@@ -207,7 +182,7 @@ async def _replay(
             continue
         key = repr((file or stored.graph.graph, stored.graph.tools))
         if key not in replayers:
-            graph = graph_of_run(stored, file, tools)
+            graph = options.graph_of_run(stored, file, tools)
             replayers[key] = graph.spec.name, Replayer(graph)
         name, replayer = replayers[key]
         if run or not file or name in ("", stored.row.agent):

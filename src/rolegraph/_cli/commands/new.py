@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from rolegraph._cli.options import Json
+from rolegraph._cli.options import Json, option
 from rolegraph._views.terminal.output import print_json, say
 from rolegraph.errors import RunError
 
@@ -19,9 +19,7 @@ def new(
     folder: Annotated[
         str | None, typer.Argument(metavar="[DIR]", help="Where to put the project.")
     ] = None,
-    name: Annotated[
-        str | None, typer.Option("--from", metavar="NAME", help="A graph or a case study.")
-    ] = None,
+    name: str | None = option("NAME", "A graph or a case study.", "--from"),
     as_json: Json = False,
 ) -> None:
     """Copy a shipped graph or case study with all that it needs. With no name, list them."""

@@ -7,23 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
-from rolegraph._cli.options import (
-    DEFAULT_JOURNAL,
-    GraphFile,
-    JournalAt,
-    Json,
-    ModelNames,
-    OtherGraph,
-    RunId,
-    ToolFiles,
-    graph_of_run,
-    load_graph,
-    models_named,
-    pairs,
-    read_input,
-    repeatable,
-    resume_command,
-)
+from rolegraph._cli import options
+from rolegraph._cli.options import option, repeatable, switch
 from rolegraph._views.terminal.output import complain, quiet
 from rolegraph.errors import RunError
 
@@ -38,35 +23,25 @@ Plain = Annotated[
 
 
 def run(
-    graph: GraphFile,
-    input: Annotated[
-        str | None, typer.Option(metavar="JSON|@FILE", help="The input. @- reads standard input.")
-    ] = None,
+    graph: options.GraphFile,
+    input: str | None = option("JSON|@FILE", "The input. @- reads standard input."),
     sets: Annotated[Strings, repeatable("--set", "NAME=VALUE", "One input.")] = None,
-    each: Annotated[
-        str | None,
-        typer.Option(metavar="FILE", help="Run once for each JSON line. - reads standard input."),
-    ] = None,
-    concurrency: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="Runs at once with --each. Default: 8.")
-    ] = None,
-    tools: ToolFiles = None,
-    models: ModelNames = None,
-    journal: JournalAt = DEFAULT_JOURNAL,
-    run_id: Annotated[
-        str | None,
-        typer.Option(metavar="ID", help="Name the run, or the batch. An id is never run twice."),
-    ] = None,
+    each: str | None = option("FILE", "Run once for each JSON line. - reads standard input."),
+    concurrency: int | None = option("N", "Runs at once with --each. Default: 8.", min=1),
+    tools: options.ToolFiles = None,
+    models: options.ModelNames = None,
+    journal: options.JournalAt = options.DEFAULT_JOURNAL,
+    run_id: str | None = option("ID", "Name the run, or the batch. An id is never run twice."),
     temporal: OnTemporal = None,
     plain: Plain = False,
-    as_json: Json = False,
+    as_json: options.Json = False,
 ) -> None:
     """Run a graph until it ends or waits for a person. In a terminal, it asks on the spot."""
     from rolegraph._cli.follow import follow
     from rolegraph._journal import Journal
 
     _refuse_models(temporal, models)
-    load = partial(load_graph, graph, tools, models_named(models))
+    load = partial(options.load_graph, graph, tools, options.models_named(models))
     if each is not None:
         from rolegraph._cli.batch.command import Each, run_each
 
@@ -78,7 +53,7 @@ def run(
         raise RunError("--concurrency is for the runs of --each. Give it a file of inputs.")
     with quiet(as_json):
         loaded = load()
-    given = read_input(input, sets)
+    given = options.read_input(input, sets)
     for warning in loaded.problems:
         complain(str(warning))
     from rolegraph._hosts.host import Options
@@ -92,7 +67,7 @@ def run(
 
 
 def resume(
-    run: RunId,
+    run: options.RunId,
     approve: Annotated[Strings, repeatable("--approve", "ID", "Approve a call.")] = None,
     reject: Annotated[Strings, repeatable("--reject", "ID[=WHY]", "Reject a call.")] = None,
     edit: Annotated[
@@ -103,21 +78,17 @@ def resume(
         Strings,
         repeatable("--settle", "ID=happened|not_happened", "Settle a call of unknown outcome."),
     ] = None,
-    by: Annotated[str | None, typer.Option(metavar="NAME", help="Who answers.")] = None,
-    input: Annotated[
-        str | None, typer.Option(metavar="JSON|@FILE", help="The secret inputs, again.")
-    ] = None,
+    by: str | None = option("NAME", "Who answers."),
+    input: str | None = option("JSON|@FILE", "The secret inputs, again."),
     sets: Annotated[Strings, repeatable("--set", "NAME=VALUE", "A secret input, again.")] = None,
-    graph: OtherGraph = None,
-    tools: ToolFiles = None,
-    models: ModelNames = None,
-    allow_changed: Annotated[
-        bool, typer.Option("--allow-changed", help="Go on even though the graph has changed.")
-    ] = False,
-    journal: JournalAt = DEFAULT_JOURNAL,
+    graph: options.OtherGraph = None,
+    tools: options.ToolFiles = None,
+    models: options.ModelNames = None,
+    allow_changed: bool = switch("--allow-changed", "Go on even though the graph has changed."),
+    journal: options.JournalAt = options.DEFAULT_JOURNAL,
     temporal: OnTemporal = None,
     plain: Plain = False,
-    as_json: Json = False,
+    as_json: options.Json = False,
 ) -> None:
     """Answer what a run waits for, or go on after a crash."""
     from rolegraph._base.concurrency import block_on
@@ -128,23 +99,23 @@ def resume(
 
     _refuse_models(temporal, models)
     answers = _answers(approve or [], reject or [], edit, answer, settle)
-    secrets = read_input(input, sets).data
+    secrets = options.read_input(input, sets).data
     if not isinstance(secrets, dict):
         raise RunError("--input must be a mapping of the secret inputs to their values.")
     opened = Journal(journal, create=False)
     with quiet(as_json):
-        loaded = graph_of_run(block_on(opened.load(run)), graph, tools, models)
+        loaded = options.graph_of_run(block_on(opened.load(run)), graph, tools, models)
         lifecycle = lifecycle_of(loaded, opened, temporal)
-    options = Options(by=by, secrets=secrets, allow_changed=allow_changed)
+    settings = Options(by=by, secrets=secrets, allow_changed=allow_changed)
     begin = partial(lifecycle.resume, run, answers)
-    follow(lifecycle, run, begin, options, journal, as_json=as_json, plain=plain)
+    follow(lifecycle, run, begin, settings, journal, as_json=as_json, plain=plain)
 
 
 def cancel(
-    run: RunId,
-    journal: JournalAt = DEFAULT_JOURNAL,
+    run: options.RunId,
+    journal: options.JournalAt = options.DEFAULT_JOURNAL,
     temporal: OnTemporal = None,
-    as_json: Json = False,
+    as_json: options.Json = False,
 ) -> None:
     """End a run for good. Its writes in flight finish first."""
     from rolegraph._cli.follow import finish
@@ -153,7 +124,7 @@ def cancel(
     from rolegraph._journal import Journal
 
     opened = Journal(journal, create=False)
-    going_on = resume_command(run, journal, temporal)
+    going_on = options.resume_command(run, journal, temporal)
     with until_signal(going_on) as loop:
         result = loop.run(cancel_run(opened, run, temporal))
     if result.status != "cancelled":
@@ -170,11 +141,11 @@ def _answers(
     given: list[tuple[str, Any]] = [(id, {"type": "approve"}) for id in approve]
     for id, _, why in (text.partition("=") for text in reject):
         given.append((id, {"type": "reject"} | ({"message": why} if why else {})))
-    for id, text in pairs("--edit", edit).items():
+    for id, text in options.pairs("--edit", edit).items():
         args = read_text(text, "--edit", is_json=True).data
         given.append((id, {"type": "edit", "edited_action": {"args": args}}))
-    given += [(id, Typed(text)) for id, text in pairs("--answer", answer).items()]
-    given += [(id, {"type": word}) for id, word in pairs("--settle", settle).items()]
+    given += [(id, Typed(text)) for id, text in options.pairs("--answer", answer).items()]
+    given += [(id, {"type": word}) for id, word in options.pairs("--settle", settle).items()]
     if len(dict(given)) < len(given):
         raise RunError("One request is answered twice. Give one answer for each id.")
     return dict(given)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from rolegraph._cli.options import Json
+from rolegraph._cli.options import Json, switch
 from rolegraph._views.terminal.output import FAILED, print_json, print_table, quiet, say
 from rolegraph.errors import RunError
 
@@ -16,9 +16,7 @@ def run_scenarios(
         list[str] | None,
         typer.Argument(metavar="[PATH]...", help="Graphs, scenario files or folders."),
     ] = None,
-    faults: Annotated[
-        bool, typer.Option("--faults", help="Also fail each call in turn, by each kind.")
-    ] = False,
+    faults: bool = switch("--faults", "Also fail each call in turn, by each kind."),
     as_json: Json = False,
 ) -> None:
     """Run the scenarios in NAME.test.yaml beside each graph, and list the edges that none took."""

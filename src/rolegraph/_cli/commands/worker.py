@@ -9,15 +9,7 @@ from typing import Annotated
 
 import typer
 
-from rolegraph._cli.options import (
-    DEFAULT_JOURNAL,
-    JournalAt,
-    Json,
-    ModelNames,
-    ToolFiles,
-    load_graph,
-    models_named,
-)
+from rolegraph._cli import options
 from rolegraph._views.terminal.output import complain, print_json, quiet, say
 
 
@@ -26,10 +18,10 @@ def worker(
     temporal: Annotated[
         str, typer.Option(metavar="HOST:PORT", help="The Temporal server.")
     ] = "localhost:7233",
-    tools: ToolFiles = None,
-    models: ModelNames = None,
-    journal: JournalAt = DEFAULT_JOURNAL,
-    as_json: Json = False,
+    tools: options.ToolFiles = None,
+    models: options.ModelNames = None,
+    journal: options.JournalAt = options.DEFAULT_JOURNAL,
+    as_json: options.Json = False,
 ) -> None:
     """Make the runs that are started with --temporal, until stopped."""
     from rolegraph._cli.signals import Stopped, until_signal
@@ -38,7 +30,8 @@ def worker(
     from rolegraph._journal import Journal
 
     with quiet(as_json):
-        loaded = [load_graph(graph, tools, models_named(models)) for graph in graphs]
+        named = options.models_named(models)
+        loaded = [options.load_graph(graph, tools, named) for graph in graphs]
     for warning in (problem for graph in loaded for problem in graph.problems):
         complain(str(warning))
     opened, out = Journal(journal), sys.stdout
