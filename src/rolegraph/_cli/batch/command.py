@@ -1,4 +1,4 @@
-"""`rolegraph run --each`: a batch, its report and its signals, and its runs in a journal."""
+"""`rolegraph run --each`: a batch, its report and its signals."""
 
 from __future__ import annotations
 
@@ -12,21 +12,19 @@ from typing import NoReturn
 import typer
 
 from rolegraph._base.concurrency import block_on
-from rolegraph._base.secrets import markers
 from rolegraph._cli.batch.jsonl import read_lines
-from rolegraph._cli.batch.runner import Batch, Naming, Started
+from rolegraph._cli.batch.runner import Batch, Naming
 from rolegraph._cli.batch.summary import Summary
 from rolegraph._cli.options import read_input, resume_command
 from rolegraph._cli.signals import Stopped, until_signal
 from rolegraph._graph.graph import Graph
-from rolegraph._graph.source import Source
 from rolegraph._hosts.host import Options
 from rolegraph._hosts.lifecycle import Lifecycle, new_run_id
 from rolegraph._hosts.readiness import require_tools
 from rolegraph._hosts.selection import lifecycle_of
 from rolegraph._journal import Journal
 from rolegraph._views.terminal.output import BAD_USAGE, complain, quiet
-from rolegraph.errors import GraphError, InputError, RolegraphError, RunError
+from rolegraph.errors import GraphError, InputError, RolegraphError
 
 CONCURRENCY = 8
 
@@ -67,10 +65,10 @@ def _run(graph: Graph, journal: Journal, each: Each, summary: Summary) -> None:
     bar = contextlib.nullcontext() if each.plain else summary.showing_progress(lambda: _count(each))
     with until_signal("run the same command again.") as loop:  # Its text may hold secrets.
         loop.say_last = summary.abandon
-        start = partial(_start_line, loop.run(_prepare(graph, journal, each.temporal)))
+        lifecycle = loop.run(_prepare(graph, journal, each.temporal))
         # Without the journal's own random text, no guess at a secret can be tested.
         naming = Naming(graph, each.id, sets, loop.run(journal.constant("salt", 16)))
-        batch = Batch(naming, start, summary.add)
+        batch = Batch(lifecycle, naming, summary.add)
         try:
             with bar:
                 loop.run(batch.run(read_lines(each.file), each.concurrency or CONCURRENCY))
@@ -98,23 +96,3 @@ async def _prepare(graph: Graph, journal: Journal, temporal: str | None) -> Life
     await lifecycle.host.prepare(Options())
     async with lifecycle.host.hold(new_run_id(), may_start=True):
         return lifecycle
-
-
-async def _start_line(lifecycle: Lifecycle, given: Source, run: str) -> Started:
-    journal, agent = lifecycle.journal, lifecycle.graph.name
-    try:
-        if not await journal.look_up(run):
-            if await journal.was_pruned(run):
-                return Started(None, skipped=True)
-            return Started((await lifecycle.start(given, run)).to_run())
-        stored = await journal.load(run)
-        if stored.row.agent != agent:
-            raise RunError(f"Run {run} belongs to the agent '{stored.row.agent}', not '{agent}'.")
-        if stored.row.status not in ("running", "interrupted"):
-            return Started(stored.frame.to_run(), skipped=True)
-        # Not by `start`, which would take a renewed credential for another input.
-        hidden = [name for name, value in stored.start.input.items() if markers(value)]
-        again = {name: given.data[name] for name in hidden if name in given.data}
-        return Started((await lifecycle.resume(run, {}, Options(secrets=again))).to_run())
-    finally:
-        lifecycle.vaults.pop(run, None)  # A batch answers nothing, so it needs them no more.

@@ -9,7 +9,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import sqlite3
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -23,19 +23,10 @@ from rolegraph._cli.batch.jsonl import Line
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.inputs import accept_input, accept_value
 from rolegraph._graph.source import Source
+from rolegraph._hosts.host import Options
+from rolegraph._hosts.lifecycle import Lifecycle
 from rolegraph.errors import InputError, RunError
 from rolegraph.run import Run
-
-
-@dataclass(frozen=True)
-class Started:
-    run: Run | None  # None if it ended and was pruned.
-    skipped: bool = False  # It had ended or paused already, so nothing was done.
-
-
-# Takes an input under an id as far as it goes, and never begins an id twice. `InputError` and
-# `RunError` are about that one input. Any other error stops the batch.
-Start = Callable[[Source, str], Awaitable[Started]]
 
 
 @dataclass(frozen=True)
@@ -88,8 +79,8 @@ class Naming:
 
 @dataclass
 class Batch:
-    name: Callable[[Line], tuple[Source, str]]
-    start: Start
+    lifecycle: Lifecycle
+    name: Naming
     report: Callable[[LineResult], None]
     _going: dict[str, asyncio.Task[None]] = field(default_factory=dict)
 
@@ -129,18 +120,43 @@ class Batch:
         try:
             if twin:
                 await asyncio.wait([twin])
-            started = await self.start(source, id)
+            run, skipped = await _start_line(self.lifecycle, source, id)
         except (InputError, RunError) as error:
             self.report(LineResult(line, "refused", id, same_as=same_as, error=_worded(error)))
         except asyncio.CancelledError:
             self.report(LineResult(line, "interrupted", id, same_as=same_as))
             raise
         else:
-            status = started.run.status if started.run else "pruned"
-            self.report(LineResult(line, status, id, started.run, started.skipped, same_as))
+            status = run.status if run else "pruned"
+            self.report(LineResult(line, status, id, run, skipped, same_as))
         finally:
             if self._going.get(id) is asyncio.current_task():
                 del self._going[id]
+
+
+async def _start_line(lifecycle: Lifecycle, given: Source, run: str) -> tuple[Run | None, bool]:
+    """Take an input under an id as far as it goes, and never begin an id twice.
+
+    Give the run, or None if it was pruned, and whether it was skipped as ended or paused already.
+    `InputError` and `RunError` are about this one input. Any other error stops the batch.
+    """
+    journal, agent = lifecycle.journal, lifecycle.graph.name
+    try:
+        if not await journal.look_up(run):
+            if await journal.was_pruned(run):
+                return None, True
+            return (await lifecycle.start(given, run)).to_run(), False
+        stored = await journal.load(run)
+        if stored.row.agent != agent:
+            raise RunError(f"Run {run} belongs to the agent '{stored.row.agent}', not '{agent}'.")
+        if stored.row.status not in ("running", "interrupted"):
+            return stored.frame.to_run(), True
+        # Not by `start`, which would take a renewed credential for another input.
+        hidden = [name for name, value in stored.start.input.items() if markers(value)]
+        again = {name: given.data[name] for name in hidden if name in given.data}
+        return (await lifecycle.resume(run, {}, Options(secrets=again))).to_run(), False
+    finally:
+        lifecycle.vaults.pop(run, None)  # A batch answers nothing, so it needs them no more.
 
 
 def _worded(error: Exception) -> str:

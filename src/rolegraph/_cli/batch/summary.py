@@ -14,22 +14,14 @@ from typing import TYPE_CHECKING, Any
 from rolegraph._base.codec import show
 from rolegraph._base.diagnostics import plural
 from rolegraph._cli.batch.runner import LineResult
-from rolegraph._views.terminal.output import (
-    BAD_USAGE,
-    EXIT_CODES,
-    complain,
-    json_text,
-    one_line,
-    safe,
-    takes_codes,
-)
+from rolegraph._views.terminal import output
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
 # A batch exits with the code of the first of these that any line has.
-_CODES = {"invalid": BAD_USAGE, "refused": BAD_USAGE} | {
-    status: EXIT_CODES[status] for status in ("escalated", "cancelled", "waiting")
+_CODES = {"invalid": output.BAD_USAGE, "refused": output.BAD_USAGE} | {
+    status: output.EXIT_CODES[status] for status in ("escalated", "cancelled", "waiting")
 }
 _STATUSES = ("done", "pruned", "waiting", "escalated", "cancelled")
 _OUTCOMES = (*_STATUSES, "invalid", "refused", "interrupted")  # These three have no run.
@@ -64,7 +56,8 @@ class Summary:
         if self._bar:
             self._bar.update(self._bar.task_ids[0], advance=1, description=self._by_outcome())
         if outcome.error:
-            complain(f"line {outcome.line}: {outcome.status}: {one_line(outcome.error)}")
+            why = output.one_line(outcome.error)
+            output.complain(f"line {outcome.line}: {outcome.status}: {why}")
         is_routine = outcome.status in ("done", "pruned") and not outcome.same_as
         if self._as_json:
             own = {name: value for name, value in vars(outcome).items() if name != "run"}
@@ -87,7 +80,7 @@ class Summary:
             text += f" {first.step} failed, {first.kind}: {first.message[:200]}"
         elif run and run.output is not None:
             text += f" {show(run.output, 200)}"
-        return one_line(text)
+        return output.one_line(text)
 
     def _by_outcome(self) -> str:
         counts = ((s, self._counts[s]) for s in _OUTCOMES)
@@ -115,10 +108,10 @@ class Summary:
             self._print(f"{self._repeated:,} repeated an earlier line, and shared its run.")
 
     def print_json(self, data: Any) -> None:
-        self._print(json_text(data))
+        self._print(output.json_text(data))
 
     def _print(self, text: str) -> None:
-        text = safe(text, self._out.encoding)
+        text = output.safe(text, self._out.encoding)
         if self._bar and self._out.isatty():
             self._bar.console.out(text, highlight=False)
         else:
@@ -127,7 +120,7 @@ class Summary:
     @contextlib.contextmanager
     def showing_progress(self, count: Callable[[], int | None]) -> Iterator[None]:
         """Show a bar on standard error, if that is a terminal. `count` gives the total."""
-        if not takes_codes(sys.stderr):
+        if not output.takes_codes(sys.stderr):
             yield
             return
         from rich import progress
