@@ -4,8 +4,8 @@ Expressions are parsed with `ast` and compiled from a whitelist to closures. Not
 `eval`, no method can be reached, and the work of one evaluation is capped.
 """
 
-from rolegraph._base.expressions.compiler import CONSTANTS
-from rolegraph._base.expressions.expression import Expression, Path, parse
+from rolegraph._base.expressions.compiler import CONSTANTS, Path
+from rolegraph._base.expressions.expression import Expression, parse
 from rolegraph._base.expressions.operations import EvaluationError
 
 __all__ = ["CONSTANTS", "EvaluationError", "Expression", "Path", "parse"]

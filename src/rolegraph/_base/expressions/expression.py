@@ -18,8 +18,6 @@ from rolegraph._base.expressions.operations import MAX_WORK, EvaluationError, Sc
 from rolegraph._base.values import Unstorable, Written, to_value
 from rolegraph.errors import ToolFailure
 
-__all__ = ["Expression", "Path", "expression", "parse"]
-
 MAX_LENGTH = 100_000
 
 _CURLY_QUOTES = "\u2018\u2019\u201c\u201d"

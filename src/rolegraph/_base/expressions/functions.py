@@ -9,22 +9,13 @@ from collections.abc import Callable
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
-from rolegraph._base.expressions.operations import (
-    EvaluationError,
-    Scope,
-    alike,
-    arithmetic,
-    as_text,
-    exact,
-    field,
-    items,
-    readable,
-)
+from rolegraph._base.expressions import operations as do
+from rolegraph._base.expressions.operations import EvaluationError, Scope
 
 
 def _extreme(pick: Callable[..., Any]) -> Callable[..., Any]:
     def choose(scope: Scope, *values: Any, key: str | None = None, **default: Any) -> Any:
-        among = alike(list(items(values[0], scope) if len(values) == 1 else values))
+        among = do.alike(list(do.items(values[0], scope) if len(values) == 1 else values))
         scope.weigh(among)
         return pick(among, key=_by(key), **default)
 
@@ -36,17 +27,17 @@ def _by(key: str | int | None) -> Callable[[Any], Any]:
         return lambda value: value
     if isinstance(key, int):
         return operator.itemgetter(key)
-    return lambda value: field(value, key, "an item")
+    return lambda value: do.field(value, key, "an item")
 
 
 def _sorted(scope: Scope, values: Any, *, key: str | None = None, reverse: bool = False) -> Any:
     scope.weigh(values)
-    return sorted(items(values, scope), key=_by(key), reverse=reverse)
+    return sorted(do.items(values, scope), key=_by(key), reverse=reverse)
 
 
 def _sum(scope: Scope, values: Any, start: Any = 0) -> Any:
-    for value in alike(list(items(values, scope))):
-        start = arithmetic(operator.add, start, value, scope)
+    for value in do.alike(list(do.items(values, scope))):
+        start = do.arithmetic(operator.add, start, value, scope)
     return start
 
 
@@ -70,7 +61,7 @@ def _round(_: Scope, number: Any, ndigits: int | None = None) -> Any:
 
 def _decimal(_: Scope, number: Any) -> Decimal:
     try:
-        return Decimal(exact(number))
+        return Decimal(do.exact(number))
     except InvalidOperation:
         raise EvaluationError(f"{number!r} is not a number") from None
 
@@ -81,13 +72,13 @@ def _date(_: Scope, when: Any) -> dt.date:
 
 
 def _join(scope: Scope, values: Any, separator: str = "") -> str:
-    parts = [as_text(value, scope) for value in items(values, scope)]
+    parts = [do.as_text(value, scope) for value in do.items(values, scope)]
     scope.spend(len(parts) * len(separator) // 32)
     return str.join(separator, parts)
 
 
 def _rows(scope: Scope, *columns: Any) -> list[list[Any]]:
-    return [list(row) for row in zip(*(items(c, scope) for c in columns), strict=False)]
+    return [list(row) for row in zip(*(do.items(c, scope) for c in columns), strict=False)]
 
 
 def _on_text(method: Callable[..., Any]) -> Callable[..., Any]:
@@ -95,7 +86,7 @@ def _on_text(method: Callable[..., Any]) -> Callable[..., Any]:
         if not isinstance(text, str):
             raise EvaluationError(f"{method.__name__}() takes text")
         scope.weigh(text)
-        result = method(readable(text), *rest)
+        result = method(do.readable(text), *rest)
         scope.weigh(result)
         return result
 
@@ -112,8 +103,8 @@ def _on_mapping(view: Callable[[Any], Any]) -> Callable[..., Any]:
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "abs": lambda _, number: abs(number),
-    "all": lambda scope, values: all(items(values, scope)),
-    "any": lambda scope, values: any(items(values, scope)),
+    "all": lambda scope, values: all(do.items(values, scope)),
+    "any": lambda scope, values: any(do.items(values, scope)),
     "bool": lambda _, value: bool(value),
     "ceil": lambda _, number: math.ceil(_sized(number)),
     "date": _date,
@@ -126,18 +117,18 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "items": _on_mapping(dict.items),
     "join": _join,
     "keys": _on_mapping(dict.keys),
-    "len": lambda _, value: len(readable(value)),
-    "list": lambda scope, values: list(items(values, scope)),
+    "len": lambda _, value: len(do.readable(value)),
+    "list": lambda scope, values: list(do.items(values, scope)),
     "lower": _on_text(str.lower),
     "max": _extreme(max),
     "min": _extreme(min),
     "range": _range,
-    "reversed": lambda scope, values: list(items(values, scope))[::-1],
+    "reversed": lambda scope, values: list(do.items(values, scope))[::-1],
     "round": _round,
     "sorted": _sorted,
     "split": _on_text(str.split),
     "startswith": _on_text(str.startswith),
-    "str": lambda scope, value: as_text(value, scope),
+    "str": lambda scope, value: do.as_text(value, scope),
     "strip": _on_text(str.strip),
     "sum": _sum,
     "upper": _on_text(str.upper),
