@@ -11,6 +11,7 @@ from collections.abc import Callable
 from dataclasses import MISSING, dataclass, field, fields
 from decimal import Decimal
 from functools import cache
+from operator import attrgetter
 from typing import Any, ClassVar, Literal, NotRequired, TypedDict
 
 from rolegraph._state.frame import Frame
@@ -150,6 +151,21 @@ class CallRecord(AttemptRecord):
     seconds: float
     cost: Decimal | None = None
     looked_up: int | None = None  # After how many pauses a claim settled it, with nobody asked.
+
+    def body(self) -> dict[str, Any]:
+        """Most records are of a plain success, where the general way costs a sixth of the call."""
+        if _rare_fields(self) != _RARE_DEFAULTS or self.visit.scope:
+            return super().body()
+        body = dict(zip(_COMMON, _common_fields(self), strict=True), value=self.outcome.value)
+        return body if self.item is None else body | {"item": self.item}
+
+
+_COMMON = [f.name for f in fields(CallRecord) if f.default is MISSING]
+_COMMON = [name for name in _COMMON if name not in ("visit", "at", "outcome")]
+_RARE = {k: usual for k, usual in _defaults(CallRecord).items() if k not in ("ref", "item")}
+_RARE |= {f"outcome.{name}": usual for name, usual in _defaults(Outcome).items() if name != "value"}
+_common_fields, _rare_fields = attrgetter(*_COMMON), attrgetter(*_RARE)
+_RARE_DEFAULTS = tuple(_RARE.values())
 
 
 @dataclass(kw_only=True)
