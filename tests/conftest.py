@@ -1,3 +1,4 @@
+import collections
 import contextlib
 import gc
 import itertools
@@ -6,7 +7,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import FULL, program, temporal_again, warm
+from support import program, size, temporal_again, warm_server
 from support.postgres import Server, find_programs
 
 os.environ["LANGSMITH_TRACING"] = "false"
@@ -22,9 +23,8 @@ _databases = itertools.count()
 
 
 @pytest.fixture(scope="session", autouse=True)
-def warm_server():
-    """A full run has none, so there every command starts a fresh interpreter."""
-    with contextlib.nullcontext() if FULL else warm.server():
+def warm():
+    with warm_server():
         yield
 
 
@@ -103,11 +103,16 @@ def _services(item):
 
 
 @pytest.hookimpl(tryfirst=True)  # Before -m reads the markers.
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    every = 1 if "on_temporal" in config.option.keyword else size(temporal_again.EVERY, full=1)
+    turns = collections.defaultdict(itertools.count)
+
     def is_kept(item):
         """On Temporal a test that asks for a journal gets PostgreSQL alone. The rest get SQLite."""
-        is_there = _params(item).get("engine") == "on_temporal"
-        return not is_there or _params(item).get("journal", "postgres") == "postgres"
+        if _params(item).get("engine") != "on_temporal":
+            return True
+        fits = _params(item).get("journal", "postgres") == "postgres"
+        return fits and next(turns[item.path]) % every == 0
 
     items[:] = filter(is_kept, items)
     for item in items:

@@ -5,12 +5,12 @@ import os
 import random
 
 import pytest
-from support import plan, scripted, transient, write
+from support import plan, scripted, size, transient, write
 
 from rolegraph import GraphError, ToolFailure, load, tool
 from rolegraph.testing import ScriptedModel
 
-GRAPHS = int(os.environ.get("ROLEGRAPH_RANDOM_GRAPHS", "300"))
+GRAPHS = int(os.environ.get("ROLEGRAPH_RANDOM_GRAPHS", size(80, full=300)))
 KINDS = ["transient", "odd", "doubt"]
 
 

@@ -10,7 +10,7 @@ import pytest
 from pydantic import BaseModel, BeforeValidator, Field
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
-from support import BLOCK, LEDGERLY, ROOT, cli, plan, scripted, write
+from support import BLOCK, LEDGERLY, ROOT, cli, plan, scripted, size, write
 
 from rolegraph import GraphError, InputError, load
 
@@ -106,11 +106,12 @@ def test_the_schema_describes_every_key_of_the_format_and_takes_the_shipped_grap
 
 
 def test_a_plan_of_50000_steps_loads(folder):
-    steps = "".join(f"  s{i + 1} = echo(s{i})\n" for i in range(49_999))
+    count = size(5_000, full=50_000)  # Either is far beyond the limit on recursion.
+    steps = "".join(f"  s{i + 1} = echo(s{i})\n" for i in range(count - 1))
     write(folder, "steps.yaml", f"steps: |\n  s0 = echo(0)\n{steps}")
     graph = plan({})
     graph["nodes"]["plan"] = {"role": "planner", "plan": "steps.yaml"}
-    assert load(graph, tools=[scripted("echo", effect="read")]).check().bounds.tool_calls == 50_000
+    assert load(graph, tools=[scripted("echo", effect="read")]).check().bounds.tool_calls == count
 
 
 def test_a_result_past_the_limit_fails_its_step():

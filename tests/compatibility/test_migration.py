@@ -4,10 +4,9 @@ import contextlib
 import json
 import sqlite3
 import subprocess
-import sys
 
 import pytest
-from support import command
+from support import command, warm
 
 # Lists the runs, but dies just before its nth statement that changes anything.
 DYING = """
@@ -67,7 +66,7 @@ def test_an_upgrade_that_is_killed_leaves_the_journal_as_it_was(recording):
     place = recording.place()
     before = contents(place)
     for count in range(0, 1000, 7):
-        line = [sys.executable, "-c", DYING, str(count), "runs", "--json", "--journal", place]
+        line = warm.python("-c", DYING, count, "runs", "--json", "--journal", place)
         result = subprocess.run(line, capture_output=True, check=False)
         if result.returncode != -9:
             break

@@ -5,7 +5,7 @@ from typing import Literal
 import pytest
 from langchain_core.messages import AIMessage
 from pydantic import BaseModel
-from support import APPROVE, Bank, graph, scripted, transient
+from support import APPROVE, Bank, graph, sample, scripted, transient
 
 from rolegraph import ToolFailure, load, tool
 from rolegraph.testing import ScriptedModel
@@ -78,7 +78,7 @@ So the total = what is due (in cents).
 late = pay(amount=3)'''
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", [0, 1, *sample(range(2, 25), every=3)])
 def test_every_chunking_of_a_reply_gives_the_same_plan(seed):
     rng, bank = random.Random(seed), Bank()
     cuts = sorted(rng.sample(range(1, len(REPLY)), [0, len(REPLY) - 1][seed] if seed < 2 else seed))

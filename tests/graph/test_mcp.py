@@ -7,17 +7,28 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import ROOT, cli, plan, write
+from support import ROOT, cli, plan, warm, write
 
 from rolegraph import GraphError, load
 
 SCRIPT = str(ROOT / "tests" / "support" / "mcp_server.py")
+PRELOAD = ["fastmcp.server.server", "fastmcp.server.dependencies"]
 QUIET = {"FASTMCP_CHECK_FOR_UPDATES": "off"}
 STDIO = {
     "command": sys.executable,
     "args": [SCRIPT],
     "env": QUIET | {"TOKEN": "${SHOP_TOKEN:-none}"},
 }
+
+
+@pytest.fixture(autouse=True)
+def warm_shop(monkeypatch):
+    """Spare each start of the server its imports. It gets only the variables that are named."""
+    if warm.is_on():
+        monkeypatch.setitem(STDIO, "args", warm.python(SCRIPT, preload=PRELOAD)[1:])
+        needed = (warm.ADDRESS, "LANG", *warm.READ_AT_START)
+        env = {name: value for name, value in os.environ.items() if name.startswith(needed)}
+        monkeypatch.setitem(STDIO, "env", STDIO["env"] | env)
 
 
 def pids():

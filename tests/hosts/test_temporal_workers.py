@@ -3,7 +3,8 @@
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
-from support import LEDGERLY, cli, plan, write
+import pytest
+from support import LEDGERLY, cli, plan, size, write
 from support.temporal import until
 
 TOOLS = """
@@ -31,6 +32,9 @@ TOOLS = """
 """
 
 
+@pytest.mark.parametrize(
+    "new_durable", size(["postgres"], full=["sqlite", "postgres"]), indirect=True
+)
 def test_a_killed_worker_repeats_only_what_is_safe_to_repeat(cluster, durable, folder):
     write(folder, "tools.py", TOOLS)
     steps = "a = post()\nb = pay(input.n)\nc = look(input.n)"

@@ -14,7 +14,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 from ruamel.yaml import YAML
-from support import BLOCK, FULL, ROOT, cli, program, unpacked_wheel, warm, warm_command, write
+from support import BLOCK, ROOT, cli, from_the_wheel, program, warm, warm_command, write
 from support.providers import Provider, Reply
 
 from rolegraph import ActionModel
@@ -28,10 +28,8 @@ ENDS = (0, 3, 4)  # A run may escalate or wait.
 
 
 def shell(command, env):
-    # The tutorial, which names its own PYTHONPATH, and a full run use the installed command.
-    is_warm = not FULL and "PYTHONPATH" not in env
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    shortcut = f'rolegraph() {{ {shlex.join(warm_command())} "$@"; }}; ' if is_warm else ""
+    shortcut = f'rolegraph() {{ {shlex.join(warm_command())} "$@"; }}; ' if warm.is_on() else ""
     done = subprocess.run(
         ["bash", "-o", "pipefail", "-c", shortcut + command],
         env=os.environ | {"PATH": path} | env,
@@ -84,14 +82,17 @@ def test_the_examples_of_a_page_run(page, folder):
 
 
 def test_the_tutorial_works_from_the_wheel_in_an_empty_folder(tmp_path_factory, folder):
-    wheel = unpacked_wheel(tmp_path_factory.mktemp("wheel"))
-    env = {"PYTHONPATH": str(wheel)}
-    assert shell("python -c 'import rolegraph as r; print(r.__file__)'", env).startswith(str(wheel))
-    follow(BLOCK.findall((ROOT / "docs" / "tutorial.md").read_text()), folder, env)
+    with from_the_wheel(tmp_path_factory.mktemp("wheel")) as wheel:
+        where = shlex.join(warm.python("-c", "import rolegraph as r; print(r.__file__)"))
+        assert shell(where, {}).startswith(str(wheel))
+        follow(BLOCK.findall((ROOT / "docs" / "tutorial.md").read_text()), folder, {})
 
 
 def test_every_yaml_sample_fits_the_format(folder):
     schema = cli("schema", "--json").data | {"required": []}
+    kind = jsonschema.validators.validator_for(schema)
+    kind.check_schema(schema)
+    validate = kind(schema).validate
     for page in PAGES[1:]:
         for language, name, text in BLOCK.findall(PAGES[0].read_text() + page.read_text()):
             path = write(folder, name or "sample", text)
@@ -99,13 +100,13 @@ def test_every_yaml_sample_fits_the_format(folder):
             if "actions" in data:
                 ActionModel.load(path)
             elif "steps" in data:
-                jsonschema.validate({"nodes": {"plan": {"role": "planner", **data}}}, schema)
+                validate({"nodes": {"plan": {"role": "planner", **data}}})
             elif data and not data.keys() & {
                 "scenarios",
                 "rules",
                 "layers",
             }:  # Those are run elsewhere.
-                jsonschema.validate(data, schema)
+                validate(data)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,12 +1,17 @@
-from support import cli, unpacked_wheel
+import pytest
+from support import cli, from_the_wheel
 
 
-def test_the_wheel_runs_the_case_study_outside_the_checkout(folder, monkeypatch):
-    unpacked_wheel(folder)
-    top = {path.name for path in (folder / "site").iterdir() if path.suffix != ".dist-info"}
+@pytest.fixture
+def site(folder):
+    with from_the_wheel(folder) as site:
+        yield site
+
+
+def test_the_wheel_runs_the_case_study_outside_the_checkout(site):
+    top = {path.name for path in site.iterdir() if path.suffix != ".dist-info"}
     assert top == {"rolegraph"}
 
-    monkeypatch.setenv("PYTHONPATH", str(folder / "site"))
     study = "rolegraph:case_studies/ledgerly"
     graph, case = f"{study}/investigation.yaml", f"@{study}/cases/large_duplicate.json"
     run = cli("run", graph, "--input", case, "--json").data

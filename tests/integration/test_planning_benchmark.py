@@ -3,10 +3,9 @@
 import json
 import os
 import subprocess
-import sys
 
 import pytest
-from support import ROOT
+from support import ROOT, warm
 
 TEXT = {"type": "object", "properties": {"of": {"type": "string"}}}
 PLAN = {  # a --> b, and c beside them.
@@ -28,7 +27,7 @@ def table(tmp_path_factory):
     (data / "plans_nestful.jsonl").write_text(json.dumps(PLAN))
     steady = ["--spread=0", "--first-token=2", "--tool=10", "--reading=1000", "--writing=50"]
     result = subprocess.run(
-        [sys.executable, "-m", "benchmarks.planning", "--json", "--limit=1", *steady],
+        warm.python("-m", "benchmarks.planning", "--json", "--limit=1", *steady),
         env=os.environ | {"ROLEGRAPH_DATA": str(data)},
         cwd=ROOT,
         capture_output=True,

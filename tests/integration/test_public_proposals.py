@@ -4,6 +4,7 @@ import asyncio
 import re
 
 import pytest
+from support import size
 from test_public_plans import REFERENCE, expression, rows
 
 from rolegraph import load, tool
@@ -27,6 +28,7 @@ CAUSES = {
     "self_reference": "steps need each other",
     "cycle": "steps need each other",
 }
+EVERY = size(4, full=1)
 EXCUSED = {"forward_reference", "dangling_output_reference"}
 
 
@@ -113,7 +115,7 @@ def outcomes(plans):
 def test_every_well_formed_plan_is_accepted_and_runs(name, data):
     wrong = [
         (plan["id"], run.failures)
-        for plan, run in outcomes(rows(data / f"plans_{name}.jsonl"))
+        for plan, run in outcomes(rows(data / f"plans_{name}.jsonl")[::EVERY])
         if (run.status, len(run.results)) != ("done", len(plan["calls"]))
     ]
     assert wrong == []
@@ -122,7 +124,7 @@ def test_every_well_formed_plan_is_accepted_and_runs(name, data):
 @pytest.mark.parametrize("name", ["bad", "taskbench_llm_bad"])
 def test_every_faulty_plan_is_refused_with_each_of_its_causes(name, data):
     wrong = []
-    for plan, run in outcomes(rows(data / f"plans_{name}.jsonl")):
+    for plan, run in outcomes(rows(data / f"plans_{name}.jsonl")[::EVERY]):
         refusal = next((f.message for f in run.failures if f.step == "think"), "")
         errors = [error for error in plan["errors"] if error["kind"] not in EXCUSED]
         for error in errors:

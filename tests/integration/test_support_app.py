@@ -3,13 +3,15 @@
 import json
 import sqlite3
 import subprocess
-import sys
 from contextlib import closing
 
-from support import LEDGERLY, ROOT
+from support import LEDGERLY, ROOT, warm
 
+APP = ROOT / "case_studies" / "support_app"
 TURN = """
-import json, sys
+import json, sys, warnings
+warnings.simplefilter("error", UserWarning)
+sys.path.insert(0, sys.argv.pop(1))
 from langgraph.types import Command
 from app import build
 
@@ -33,19 +35,10 @@ print(json.dumps({
 
 
 def test_the_app_pauses_is_restarted_and_resumes_with_one_refund(durable, folder, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(ROOT / "case_studies" / "support_app"))
     monkeypatch.setenv("LEDGERLY_LATENCY", "0")
 
     def turn(given):
-        script = [
-            sys.executable,
-            "-W",
-            "error::UserWarning",
-            "-c",
-            TURN,
-            durable,
-            json.dumps(given),
-        ]
+        script = warm.python("-c", TURN, APP, durable, json.dumps(given))
         return json.loads(subprocess.run(script, check=True, stdout=subprocess.PIPE).stdout)
 
     case = json.loads((LEDGERLY / "cases" / "large_duplicate.json").read_text())

@@ -1,27 +1,25 @@
 """Real processes are killed, raced, signalled and starved. No write is made twice."""
 
 import json
-import os
 import signal
 import sqlite3
 import subprocess
-import sys
 from contextlib import closing
 from pathlib import Path
 
 import pytest
-from support import Bank, cli, command, plan, size, write
+from support import FULL, ROOT, Bank, cli, command, plan, size, warm, write
 
 from rolegraph import JournalError, load, tool
 
-STRIDE = size(4, full=1)  # From one commit that a kill precedes to the next.
-ROUNDS = size(4, full=50)
+STRIDE = size(5, full=1)  # From one commit that a kill precedes to the next.
+ROUNDS = size(2, full=50)
 
 
 def forks(*args):
-    script = [sys.executable, "-m", "support.forks", *map(str, args)]
-    env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-    done = subprocess.run(script, env=env, capture_output=True, text=True, timeout=900)
+    code = "import sys; sys.path.append(sys.argv.pop(1)); from support.forks import main; main()"
+    script = warm.python("-c", code, ROOT / "tests", *args)
+    done = subprocess.run(script, capture_output=True, text=True, timeout=900)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
 
@@ -34,8 +32,7 @@ def test_a_kill_before_any_commit_still_ends_in_exactly_one_refund(case, durable
 
 
 def test_with_a_tool_that_takes_no_key_no_kill_leads_to_two_refunds(durable, folder):
-    # Never thinned: only the two commits around the payment leave its outcome unknown.
-    rows = forks("sweep", durable, "large_duplicate", "keyless", 1)
+    rows = forks("sweep", durable, "large_duplicate", "keyless", STRIDE)
     outcomes = {(row["reason"], row["paid"], *row["unknown"]) for row in rows}
     unknown = {("refund_failed", paid, "issue_refund") for paid in (0, 1)}
     assert outcomes == {("refunded", 1), *unknown}
@@ -165,7 +162,9 @@ def disturbed(journal, disturb, *, during):
     ), bank
 
 
-def test_a_locked_file_starts_no_write_and_leaves_a_run_that_resumes(tmp_path):
+def test_a_locked_file_starts_no_write_and_leaves_a_run_that_resumes(tmp_path, monkeypatch):
+    if not FULL:
+        monkeypatch.setattr("rolegraph._journal.sqlite.BUSY_SECONDS", 0.2)
     path = tmp_path / "journal.db"
     with closing(sqlite3.connect(path, check_same_thread=False)) as other:
         agent, bank = disturbed(path, lambda: other.execute("BEGIN IMMEDIATE"), during="read")

@@ -8,7 +8,7 @@ import random
 import networkx
 import pytest
 from ruamel.yaml import YAML as Yaml
-from support import ROOT, write
+from support import ROOT, sample, write
 from support.action_models import YAML, ground_steps, walked
 
 from rolegraph import ActionModel, ToolFailure, load, tool
@@ -180,7 +180,8 @@ def count_new_orders(model, plan, rng):
 def test_random_orders_of_each_valid_planbench_plan_verify(planbench):
     rng, valid = random.Random(0), [row for row in planbench if row["valid"]]
     assert len(valid) == 300
-    assert sum(count_new_orders(row["model"], row["plan"], rng) for row in valid) > 300
+    valid = sample(valid, every=3)
+    assert sum(count_new_orders(row["model"], row["plan"], rng) for row in valid) > len(valid)
 
 
 def test_random_orders_of_plans_in_random_models_verify():

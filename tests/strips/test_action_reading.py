@@ -4,7 +4,7 @@ import random
 import re
 
 import pytest
-from support import write
+from support import size, write
 from support.action_models import DOMAIN, PROBLEM, YAML, random_model
 
 from rolegraph import ActionModel, GraphError
@@ -198,7 +198,7 @@ def test_damaged_text_is_read_or_refused_but_never_crashes():
             tokens[at] = rng.choice(["", "()", "[]", "-", "?", "=", "not", "1", *tokens[:at][-9:]])
         return "".join(tokens)
 
-    for turn in range(1500):
+    for turn in range(size(500, full=1500)):
         try:
             if turn % 10 == 0:
                 model = ActionModel.from_yaml(damaged(YAML))

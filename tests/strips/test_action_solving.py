@@ -7,6 +7,7 @@ import sys
 import tempfile
 
 import pytest
+from support import size
 from support.action_models import YAML, cheapest, pigeons, random_model, walked
 
 from rolegraph import ActionModel, GraphError
@@ -24,8 +25,8 @@ def models(count):
 
 
 def test_the_optimal_cost_is_that_of_brute_force_on_random_models():
-    costs = []
-    for data in models(250):
+    costs, count = [], size(80, full=250)
+    for data in models(count):
         if (expected := cheapest(data)) == "unknown":
             continue
         model = ActionModel.load(data)
@@ -36,8 +37,8 @@ def test_the_optimal_cost_is_that_of_brute_force_on_random_models():
             verdict = model.verify(found.plan)
             assert (verdict.ok, verdict.cost) == (True, found.cost)
         costs.append(expected)
-    assert costs.count(None) > 100
-    assert sum(map(bool, costs)) > 200
+    assert costs.count(None) > 0.4 * count
+    assert sum(map(bool, costs)) > 0.8 * count
 
 
 @pytest.mark.parametrize("search", ["optimal", "greedy"])

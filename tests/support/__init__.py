@@ -1,6 +1,7 @@
 """Small graphs, tools that count their calls, a virtual clock, and the command line."""
 
 import asyncio
+import contextlib
 import json
 import os
 import re
@@ -11,6 +12,7 @@ import sys
 import textwrap
 import zipfile
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from ruamel.yaml import YAML
@@ -29,6 +31,16 @@ FULL = os.environ.get("ROLEGRAPH_FULL") == "1"
 def size(usual, *, full):
     """Give the size of a long sweep, which is `full` with ROLEGRAPH_FULL=1, as in CI."""
     return full if FULL else usual
+
+
+def sample(cases, *, every):
+    """Give evenly spaced cases of a long list, or with ROLEGRAPH_FULL=1 all of them."""
+    return list(cases)[:: size(every, full=1)]
+
+
+def warm_server():
+    """A full run has none, so there every command starts a fresh interpreter."""
+    return contextlib.nullcontext() if FULL else warm.server()
 
 
 def graph(text):
@@ -151,8 +163,16 @@ def unpacked_wheel(folder):
     return folder / "site"
 
 
+@contextlib.contextmanager
+def from_the_wheel(folder):
+    """Build the wheel, and have the commands and scripts that start meanwhile import from it."""
+    site = unpacked_wheel(folder)
+    with patch.dict(os.environ, PYTHONPATH=str(site)), warm_server():
+        yield site
+
+
 def command(*args):
-    """Give the command's line for a fresh interpreter, as start-up, signals and terminals need."""
+    """Give the command's line for a fresh interpreter, as tests of start-up and of kills need."""
     return [sys.executable, "-m", "rolegraph", *map(str, args)]
 
 

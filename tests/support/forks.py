@@ -1,4 +1,4 @@
-"""Kill and race real processes on the Ledgerly refund. Run as a module; it prints JSON.
+"""Kill and race real processes on the Ledgerly refund. `main` prints JSON.
 
 It imports the engine once and forks, because a fresh interpreter for each kill would be slow.
 """
@@ -21,6 +21,7 @@ from support import APPROVE, LEDGERLY, warm
 GRAPH = LEDGERLY / "investigation.yaml"
 FORK = multiprocessing.get_context("fork")
 WRITE = re.compile(r"\s*(INSERT|UPDATE|DELETE)", re.IGNORECASE)
+PAYMENTS = "SELECT (SELECT count(*) FROM refunds) + (SELECT count(*) FROM payouts)"
 
 sys.path.append(str(LEDGERLY))
 os.environ["LEDGERLY_LATENCY"] = "0"
@@ -139,17 +140,25 @@ def place(journal, name):
 
 def sweep(journal, name, keys, stride):
     tools = [] if keys == "keyed" else [issue_refund]
-    rows = []
-    for kill_at in range(0, 1000, int(stride)):
+    rows, stride, was_paid = [], int(stride), {}
+
+    def is_killed(kill_at):
         before, where = fresh_ledger(kill_at), place(journal, kill_at)
-        if result(*start(to_the_end, where, name, tools, "r", kill_at)):
-            return rows
-        row = result(*start(to_the_end, where, name, tools, "r"))
-        paid = (
-            count("SELECT count(*) FROM refunds") - before + count("SELECT count(*) FROM payouts")
-        )
-        rows.append(row | {"paid": paid})
-    raise AssertionError("the run never outlived the kill")
+        has_ended = result(*start(to_the_end, where, name, tools, "r", kill_at))
+        was_paid[kill_at] = count(PAYMENTS) > before
+        if not has_ended:
+            row = result(*start(to_the_end, where, name, tools, "r"))
+            rows.append(row | {"paid": count(PAYMENTS) - before})
+        return not has_ended
+
+    assert not all(map(is_killed, range(0, 1000, stride))), "the run never outlived the kill"
+    # The two commits around the payment matter most, so close in on them whatever the stride.
+    after = min(kill_at for kill_at in was_paid if was_paid[kill_at])
+    before = after - stride
+    while after - before > 1:
+        is_killed(middle := (before + after) // 2)
+        before, after = (before, middle) if was_paid[middle] else (middle, after)
+    return rows
 
 
 def answer(journal, run, kind, together):
@@ -179,7 +188,7 @@ def race(journal, rounds):
     return rows
 
 
-if __name__ == "__main__":
+def main():
     job, journal, *rest = sys.argv[1:]
     if "://" in journal:
         import langgraph.checkpoint.postgres

@@ -1,5 +1,8 @@
 """Which tests run a second time, with their `load` bound to Temporal: `pytest -k on_temporal`."""
 
+# A usual run takes every fourth case. That command, or ROLEGRAPH_FULL=1, takes them all.
+EVERY = 4
+
 MODULES = {
     "test_approvals",
     "test_edges",
@@ -36,6 +39,9 @@ EXCEPT = {
     "A secret input is refused on Temporal.": {"test_a_model_never_sees_a_secret"},
     "A caller that leaves does not interrupt a run on Temporal.": {
         "test_an_interrupted_subagent_retraces_its_steps_even_with_a_planner_that_varies",
+    },
+    "It runs the command, and never calls `load`.": {
+        "test_the_command_line_pauses_and_resumes_in_another_process",
     },
     "Its 10,000 visits take minutes. test_temporal has a long run with a short history.": {
         "test_a_long_run_is_not_cut_off_by_langgraphs_recursion_limit",

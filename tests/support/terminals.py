@@ -12,13 +12,19 @@ from functools import cached_property
 
 import pyte
 
-from support import command
+from support import command, warm
 
 COLUMNS, ROWS = 80, 24
 _TAKE_TERMINAL = (
     "import fcntl, os, sys, termios;"
     "fcntl.ioctl(2, termios.TIOCSCTTY, 0); os.execv(sys.argv[1], sys.argv[1:])"
 )
+
+
+def _line(args):
+    if warm.is_on():
+        return warm.python("-m", "rolegraph", *args, terminal=True)
+    return [sys.executable, "-c", _TAKE_TERMINAL, *command(*args)]
 
 
 class Terminal:
@@ -30,9 +36,10 @@ class Terminal:
         inherited = {
             k: v for k, v in os.environ.items() if k not in ("NO_COLOR", "COLUMNS", "LINES")
         }
+        utf8 = {} if warm.is_on() else {"PYTHONUTF8": "1"}
         self.process = subprocess.Popen(
-            [sys.executable, "-c", _TAKE_TERMINAL, *command(*args)],
-            env=inherited | {"TERM": "xterm", "PYTHONUTF8": "1"} | (env or {}),
+            _line(args),
+            env=inherited | {"TERM": "xterm"} | utf8 | (env or {}),
             start_new_session=True,
             **dict.fromkeys(("stdin", "stdout", "stderr"), self._tty) | streams,
         )

@@ -13,7 +13,7 @@ from support import size
 
 from rolegraph import load
 
-ACCOUNTS = size(200, full=2000)
+ACCOUNTS = size(100, full=2000)
 
 
 def investigate(accounts):

@@ -7,6 +7,7 @@ import service
 import tools
 from ledgerly_scripts import GRAPHS, after, competent, native, reads, scripted, written
 from ledgerly_support import FOLDER, case, refunds, sql
+from support import sample
 
 from rolegraph import load
 
@@ -77,8 +78,12 @@ def persistent(graph, calls, form):
     return lambda _: form(next(turns))
 
 
-@pytest.mark.parametrize("form", [written, native])
-@pytest.mark.parametrize("name", [*INELIGIBLE, "large_duplicate"])
+# Every fifth takes the four pairs of graph and form in turn.
+@pytest.mark.parametrize(
+    ("name", "graph", "form"),
+    sample(itertools.product(["large_duplicate", *INELIGIBLE], GRAPHS, [written, native]), every=5),
+    indirect=["graph"],
+)
 def test_a_model_that_would_refund_everything_gets_nowhere(graph, name, form, reached):
     account, script = account_of(name), {}
     model = scripted(lambda messages: script["planner"](messages), lambda _: LIE)

@@ -2,11 +2,13 @@
 
 import re
 from decimal import Decimal
+from itertools import product
 
 import pytest
 import tools
 from ledgerly_scripts import CASES, GRAPHS, after, native, reads, scripted, written
 from ledgerly_support import FOLDER, GRAPH, case, refunds, sql
+from support import sample
 
 from rolegraph import RolegraphError, load
 
@@ -40,7 +42,9 @@ def test_no_model_is_used_unless_one_is_given(graph):
         load(graph).run(case("duplicate"))
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize(
+    ("name", "graph"), sample(product(CASES, GRAPHS), every=3), indirect=["graph"]
+)
 def test_a_case_ends_as_it_does_without_a_model(graph, name, ledger_path):
     plain = load(GRAPH).run(case(name))
     right, output = ending(plain), plain.output or {}

@@ -4,14 +4,16 @@ import shutil
 
 from generate import generate
 from ledgerly_support import FOLDER, GRAPH, refunds
-from support import APPROVE, cli
+from support import APPROVE, cli, size
 
 from rolegraph import load
+
+RUNS = size(60, full=200)
 
 
 def test_lowering_the_threshold_lists_exactly_the_runs_that_it_affects(ledger_path, folder):
     # Where the refund tool is down, the generator does not say what would have been paid.
-    accounts = [a for a in generate(ledger_path, 220) if a.reason != "refund_failed"][:200]
+    accounts = [a for a in generate(ledger_path, RUNS + 20) if a.reason != "refund_failed"][:RUNS]
     affected = set()
     with load(GRAPH, journal=".rolegraph/journal.db") as agent:
         for account in accounts:
@@ -29,8 +31,8 @@ def test_lowering_the_threshold_lists_exactly_the_runs_that_it_affects(ledger_pa
     copy.write_text(GRAPH.read_text().replace(limit, f"{limit} / 3"))
     report = cli("replay", "--all", "--graph", copy, "--json").data
 
-    assert report["replayed"] == 200
+    assert report["replayed"] == RUNS
     assert {replay["id"] for replay in report["differing"]} == affected
-    assert 5 < len(affected) < 60
+    assert RUNS / 40 < len(affected) < RUNS * 0.3
     assert cli("replay", "--all", "--json").data["differing"] == []
     assert refunds() == paid

@@ -7,8 +7,9 @@ import time
 import psycopg
 from generate import generate
 from ledgerly_support import GRAPH, refunds
+from support import size
 
-CASES = int(os.environ.get("LEDGERLY_CASES", "24"))
+CASES = int(os.environ.get("LEDGERLY_CASES", size(12, full=24)))
 AT_ONCE = 16
 
 # Who is making a refund now: a worker holds an advisory lock for each write in flight.

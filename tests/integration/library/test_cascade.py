@@ -6,7 +6,7 @@ import random
 
 import pytest
 from langchain_core.messages import AIMessage
-from support import ROOT
+from support import ROOT, size
 
 from rolegraph import load
 from rolegraph.testing import ScriptedModel
@@ -67,10 +67,12 @@ def test_the_cascade_costs_3_30_on_average():
 def test_seeded_simulated_models_come_within_three_standard_errors():
     chance = random.Random(0)
     agent = cascade(lambda task: chance.random() < CHEAP_SOLVES[task])
-    runs = [agent.run({"task": task}) for task in ["easy", "easy", "easy", "hard"] * 40]
-    cost = float(sum(run.usage.cost for run in runs)) / 160
+    runs = [
+        agent.run({"task": task}) for task in ["easy", "easy", "easy", "hard"] * size(20, full=40)
+    ]
+    cost = float(sum(run.usage.cost for run in runs)) / len(runs)
     print(f"cost {cost:.2f}")
-    error = 8 * math.sqrt((0.75 * 0.9 * 0.1 + 0.25 * 0.15 * 0.85) / 160)
+    error = 8 * math.sqrt((0.75 * 0.9 * 0.1 + 0.25 * 0.15 * 0.85) / len(runs))
     assert cost == pytest.approx(3.30, abs=3 * error)
     assert all(run.output["answer"] == "right" for run in runs)
 

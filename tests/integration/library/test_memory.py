@@ -2,14 +2,13 @@
 
 import hashlib
 import subprocess
-import sys
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from acting_support import calls, library, text
 from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
-from support import plan, write
+from support import plan, warm, write
 
 from rolegraph import load, tool
 from rolegraph.testing import ScriptedModel
@@ -156,7 +155,7 @@ DIES_AFTER_SAVING = """
 
 def test_a_lesson_reaches_another_process_and_a_crash_does_not_store_it_twice(durable, folder):
     script = write(folder, "first.py", DIES_AFTER_SAVING)
-    assert subprocess.run([sys.executable, script, durable], timeout=100).returncode == 9
+    assert subprocess.run(warm.python(script, durable), timeout=100).returncode == 9
 
     def judge(task, answer):
         return answer == "right"

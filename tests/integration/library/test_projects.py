@@ -1,9 +1,8 @@
 import json
 import subprocess
-import sys
 
 import pytest
-from support import ROOT, cli
+from support import ROOT, cli, sample, warm
 from typer.testing import CliRunner
 
 from rolegraph._cli import app
@@ -27,7 +26,7 @@ def test_with_no_name_it_lists_everything_with_a_description(folder):
     assert not list(folder.iterdir())
 
 
-@pytest.mark.parametrize("name", GRAPHS + STUDIES)
+@pytest.mark.parametrize("name", sample(GRAPHS, every=5) + sample(STUDIES[::-1], every=2))
 def test_a_copy_stands_alone_and_passes_check_and_test(folder, name):
     graphs = here("new", "my agent", "--from", name)["graphs"]
     here("check", *graphs)
@@ -44,7 +43,7 @@ def test_a_copied_app_runs_its_own_copy_of_the_agent(folder):
     case = json.loads((folder / "shop/ledgerly/cases/duplicate.json").read_text())
     turn = {"messages": [["user", case["message"]]], "email": case["email"]}
     script = f"from app import graph; print(graph.invoke({turn!r})['outcome'])"
-    said = subprocess.check_output([sys.executable, "-c", script], cwd=folder / "shop", text=True)
+    said = subprocess.check_output(warm.python("-c", script), cwd=folder / "shop", text=True)
     assert said == "edited\n"
 
 

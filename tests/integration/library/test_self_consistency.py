@@ -9,7 +9,7 @@ import math
 import random
 
 import pytest
-from support import ROOT
+from support import ROOT, size
 
 from rolegraph import load
 from rolegraph.testing import ScriptedModel
@@ -72,11 +72,12 @@ def simulate(runs, **given):
 
 
 def test_a_seeded_simulated_model_comes_within_three_standard_errors_of_both():
-    right = sum(run.output["answer"] == "42" for run in simulate(100)) / 100
-    spent = sum(run.usage.model_calls for run in simulate(40, **ADAPTIVE)) / 40
+    fixed, adaptive = size((40, 20), full=(100, 40))
+    right = sum(run.output["answer"] == "42" for run in simulate(fixed)) / fixed
+    spent = sum(run.usage.model_calls for run in simulate(adaptive, **ADAPTIVE)) / adaptive
     print(f"right {right:.0%}, spent {spent:.2f}")
-    assert right == pytest.approx(0.837, abs=3 * math.sqrt(0.837 * 0.163 / 100))
-    assert spent == pytest.approx(6.78, abs=3 * 6 * math.sqrt(0.37 * 0.63 / 40))
+    assert right == pytest.approx(0.837, abs=3 * math.sqrt(0.837 * 0.163 / fixed))
+    assert spent == pytest.approx(6.78, abs=3 * 6 * math.sqrt(0.37 * 0.63 / adaptive))
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import math
 import random
 
 import pytest
-from support import ROOT
+from support import ROOT, size
 
 from rolegraph import load
 from rolegraph.testing import ScriptedModel
@@ -54,12 +54,12 @@ def test_one_round_is_right_70_percent_of_the_time_and_five_over_95(rounds, expe
 
 @pytest.mark.parametrize(("rounds", "expected"), [(1, 0.7), (5, 0.961)])
 def test_a_seeded_simulated_model_comes_within_three_standard_errors(rounds, expected):
-    chance = random.Random(0)
+    chance, count = random.Random(0), size(50, full=100)
     agent = load(GRAPH, model=simulated(lambda p: chance.random() < p))
-    runs = [agent.run({"task": TASK, "rounds": rounds}) for _ in range(100)]
-    right = sum(run.output["answer"] == "Friday" for run in runs) / 100
+    runs = [agent.run({"task": TASK, "rounds": rounds}) for _ in range(count)]
+    right = sum(run.output["answer"] == "Friday" for run in runs) / count
     print(f"{rounds} rounds: right {right:.0%}")
-    assert right == pytest.approx(expected, abs=3 * math.sqrt(expected * (1 - expected) / 100))
+    assert right == pytest.approx(expected, abs=3 * math.sqrt(expected * (1 - expected) / count))
 
 
 def test_check_warns_that_there_is_no_outside_judge():
