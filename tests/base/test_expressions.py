@@ -60,6 +60,7 @@ def test_an_expression_has_its_value(expression, value):
     assert type(run.output) is type(value)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("expression", "cause"),
     [

@@ -113,6 +113,7 @@ async def run_at_random(graph, rng):
     return agent, run, len(writes)
 
 
+@pytest.mark.slow
 async def test_no_random_graph_runs_past_its_bounds_or_replays_otherwise():
     accepted = looped = seed = 0
     while accepted < GRAPHS:

@@ -48,6 +48,7 @@ def test_an_example_gives_its_code_with_its_line(code, example, folder):
     assert (problem.severity == "warning", "^" in str(problem)) == (is_warning, True)
 
 
+@pytest.mark.slow
 def test_the_page_lists_exactly_the_codes_in_the_source():
     places = {"Fault": 0, "Problem": 3, "Refusal": 1, "_refuse": 1, "_problem": 1}
     codes = set()
@@ -89,6 +90,7 @@ def test_strict_fails_on_a_warning(folder):
     assert [cli("check", "graph.json", *flag).returncode for flag in ([], ["--strict"])] == [0, 1]
 
 
+@pytest.mark.slow
 def test_the_schema_describes_every_key_of_the_format_and_takes_the_shipped_graphs():
     from rolegraph._graph import spec
     from rolegraph._graph.plans import Step
@@ -105,6 +107,7 @@ def test_the_schema_describes_every_key_of_the_format_and_takes_the_shipped_grap
         jsonschema.validate(plan({"a": {"call": "f()", "retyr": 1}}), schema)
 
 
+@pytest.mark.slow
 def test_a_plan_of_50000_steps_loads(folder):
     count = size(5_000, full=50_000)  # Either is far beyond the limit on recursion.
     steps = "".join(f"  s{i + 1} = echo(s{i})\n" for i in range(count - 1))

@@ -94,6 +94,7 @@ def paid():
     return sorted(Path("paid").read_text("utf-8").splitlines()) if Path("paid").exists() else []
 
 
+@pytest.mark.slow
 def test_each_line_gets_its_output_and_the_summary_counts_outcomes():
     given("ada", b"", {"name": "bob", "amount": 500}, {"name": "cy", "amount": 0})
     result = batch()
@@ -161,6 +162,7 @@ def test_after_a_crash_it_goes_on_with_a_renewed_credential():
     assert paid() == ["ada 5 old-token", "bob 5 new-token", "cy 5 new-token"]
 
 
+@pytest.mark.slow
 def test_lines_that_differ_in_a_secret_are_told_apart_by_ids_that_no_other_journal_gives():
     one, two = ({"name": "ada", "token": token} for token in ("pin-0001", "pin-0002"))
     given(one)
@@ -193,6 +195,7 @@ def test_bad_lines_are_reported_by_number_and_stop_nothing():
     assert (result.statuses[len(bad) + 1], result.returncode, paid()) == ("done", 2, ["ada 5"])
 
 
+@pytest.mark.slow
 def test_every_encoding_and_line_ending_gives_the_same_runs():
     text = '{"name": "Zoë\u2028"}\n\n{"name": "😀"}\n'
     for encoding, ending in [("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-8", "\r")]:
@@ -242,6 +245,7 @@ def test_a_journal_that_fails_midway_stops_the_batch():
     assert paid() == ["ada 5"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_lets_the_write_finish_even_while_more_input_is_awaited(number):
     os.mkfifo("gate")
@@ -261,6 +265,7 @@ def test_a_signal_lets_the_write_finish_even_while_more_input_is_awaited(number)
     assert paid() == ["ada 5", "held 5"]
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_bar_and_no_prompt():
     os.mkfifo("gate")
     given("ada", {"name": "\x1b[2J", "amount": 500}, "held")

@@ -81,6 +81,7 @@ def test_json_holds_the_fields_of_the_run_and_set_follows_the_declared_type():
     ]
 
 
+@pytest.mark.slow
 def test_a_run_waits_and_goes_on_in_other_processes_and_folders_and_show_tells_it_all(folder):
     write(folder, "input.json", {"name": "", "amount": 900})
     asked = cli("run", "graph.yaml", "--input", "@input.json", "--run-id", "r", "--json")
@@ -102,6 +103,7 @@ def test_a_run_waits_and_goes_on_in_other_processes_and_folders_and_show_tells_i
     assert cli("replay", "r").returncode == 0
 
 
+@pytest.mark.slow
 def test_a_tool_that_hangs_in_its_thread_does_not_hold_up_the_exit(folder):
     write(
         folder,
@@ -151,6 +153,7 @@ def test_plan_prints_dependencies_what_runs_together_and_the_longest_chain():
     assert "decide: otherwise stop as nothing" in printed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("args", [["--help"], ["check", LEDGERLY / "investigation.yaml"]])
 def test_help_and_check_load_no_langgraph(args):
     timed = [sys.executable, "-X", "importtime", "-m", "rolegraph", *args]
@@ -160,6 +163,7 @@ def test_help_and_check_load_no_langgraph(args):
     assert not modules & {"langgraph", "langchain_core"}
 
 
+@pytest.mark.slow
 def test_the_environment_names_the_journal_unless_a_flag_does(folder, monkeypatch):
     monkeypatch.setenv("ROLEGRAPH_JOURNAL", "named.db")
     graph = write(folder, "empty.json", plan({}))
@@ -169,6 +173,7 @@ def test_the_environment_names_the_journal_unless_a_flag_does(folder, monkeypatc
         assert [row["id"] for row in cli("runs", "--journal", journal, "--json").data] == [run]
 
 
+@pytest.mark.slow
 def test_reading_the_journal_loads_no_graph_library(folder):
     cli("run", write(folder, "empty.json", plan({})), "--run-id", "r")
     for args in (["runs"], ["show", "r"]):

@@ -4,6 +4,8 @@ import pytest
 from support import cli, plan, write
 from support.reports import history_in, nap, recorded
 
+pytestmark = pytest.mark.slow
+
 DRAW = "draw", "g.json", "--format", "svg", "-o"
 SHOW = "show", "r", "--journal", "j.db", "--html"
 

@@ -54,6 +54,7 @@ def contents(place):
         return [*rows, db.execute("SELECT count(*) FROM checkpoints").fetchall()]
 
 
+@pytest.mark.slow
 def test_processes_that_open_an_old_journal_at_once_all_find_it_whole(recording):
     line = command("runs", "--json", "--journal", recording.place())
     openers = [subprocess.Popen(line, stdout=subprocess.PIPE) for _ in range(4)]

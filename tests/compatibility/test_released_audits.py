@@ -23,12 +23,14 @@ def test_runs_lists_what_the_release_listed(recording, database):
     assert all(run["id"] in table for run in recorded)
 
 
+@pytest.mark.slow
 def test_show_gives_the_recorded_records_whole(recording, database):
     for id, recorded in recording.shown[database]["show"].items():
         shown = recording.command("show", id, "--json", database=database).data
         assert as_recorded(shown, recorded) == recorded, id
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", [[], ["--html", "-"]], ids=["text", "html"])
 def test_show_tells_of_each_call_and_request(recording, database, form):
     for id, recorded in recording.shown[database]["show"].items():
@@ -38,6 +40,7 @@ def test_show_tells_of_each_call_and_request(recording, database, form):
         assert (printed.code, {word for word in expected if word not in printed.out}) == (0, set())
 
 
+@pytest.mark.slow
 def test_each_run_replays_alike(recording, database):
     for run in recording.shown[database]["runs"]:
         graph = PROJECT / f"{CHANGED_GRAPHS.get(run['id'], run['agent'])}.yaml"

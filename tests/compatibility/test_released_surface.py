@@ -33,6 +33,7 @@ def test_commands_keep_their_arguments_and_flags(release):
     assert lost(pinned(release, "commands"), compat_surface.command_facts()) == []
 
 
+@pytest.mark.slow
 def test_commands_keep_their_json_fields_and_exit_codes(release):
     assert lost(pinned(release, "json"), compat_surface.json_facts()) == []
 

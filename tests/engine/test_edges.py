@@ -21,6 +21,7 @@ def test_set_assigns_all_at_once_and_a_spent_edge_is_passed_over():
     assert load(graph(COUNTER)).run({"rounds": 7}).output == {"a": 13, "visits": 8}
 
 
+@pytest.mark.slow
 def test_a_long_run_is_not_cut_off_by_langgraphs_recursion_limit():
     output = load(graph(COUNTER)).run({"rounds": 10_010}).output
     assert output["visits"] == 10_011

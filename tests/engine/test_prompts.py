@@ -111,6 +111,7 @@ def test_a_cost_budget_on_a_model_with_no_price_is_an_error():
         sampling(1, paid, budget={"cost": 1})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("models", "advice"),
     [

@@ -28,6 +28,7 @@ def random_plan(rng):
     return needs, seconds, rng.sample(range(size), size)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(40))
 def test_each_step_starts_at_the_moment_that_its_last_input_ends(seed):
     needs, seconds, written = random_plan(random.Random(seed))
@@ -45,6 +46,7 @@ def test_each_step_starts_at_the_moment_that_its_last_input_ends(seed):
     assert run.results == serial
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(40))
 def test_reads_and_writes_in_parallel_give_what_they_give_one_by_one(seed):
     rng = random.Random(seed)

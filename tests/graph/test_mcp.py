@@ -11,6 +11,8 @@ from support import ROOT, cli, plan, warm, write
 
 from rolegraph import GraphError, load
 
+pytestmark = pytest.mark.slow
+
 SCRIPT = str(ROOT / "tests" / "support" / "mcp_server.py")
 PRELOAD = ["fastmcp.server.server", "fastmcp.server.dependencies"]
 QUIET = {"FASTMCP_CHECK_FOR_UPDATES": "off"}

@@ -90,6 +90,7 @@ async def test_a_run_goes_to_its_end_and_the_journal_has_it(host, bank, pay):
     assert (await host.agent.areplay(host.id)).difference is None
 
 
+@pytest.mark.slow
 async def test_an_approval_outlasts_its_process_and_says_who_gave_it(host, bank, pay):
     await host.deploy(paying(), pay)
     waiting = await host.start()
@@ -102,6 +103,7 @@ async def test_an_approval_outlasts_its_process_and_says_who_gave_it(host, bank,
     assert (await host.agent.areplay(host.id)).difference is None
 
 
+@pytest.mark.slow
 async def test_a_wrong_answer_changes_nothing_and_a_right_one_still_counts(host):
     await host.deploy(ASKING, look := scripted("look", effect="read"))
     [question] = (waiting := await host.start()).pending
@@ -128,6 +130,7 @@ async def test_a_subagents_request_is_answered_through_the_top_run(host, bank, p
     assert ((await host.answer({request.id: APPROVE})).status, bank.paid) == ("done", [1, 200])
 
 
+@pytest.mark.slow
 async def test_a_run_that_is_cancelled_at_a_question_stays_cancelled(host):
     await host.deploy(ASKING, look := scripted("look", effect="read"))
     [question] = (await host.start()).pending
@@ -139,6 +142,7 @@ async def test_a_run_that_is_cancelled_at_a_question_stays_cancelled(host):
     assert [r["record"] for r in records(host, "answer", "end")] == ["end"]
 
 
+@pytest.mark.slow
 async def test_a_cancelled_run_keeps_its_results_and_is_not_revived_by_pruning(host, bank, pay):
     await host.deploy(paying(), pay)
     [request] = (await host.start()).pending
@@ -186,6 +190,7 @@ async def test_an_interrupted_run_goes_on_without_paying_again(host, bank, pay, 
     assert ((await host.go_on()).status, bank.paid) == ("done", [5])
 
 
+@pytest.mark.slow
 async def test_a_changed_graph_is_refused_unless_allowed_and_is_then_recorded_once(host, bank, pay):
     await host.deploy(paying(), pay)
     waiting = await host.start()

@@ -443,6 +443,7 @@ def test_without_a_worker_that_is_alike_no_run_starts(cluster, folder, impatient
         agent.resume("r")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "flags", "cause"),
     [

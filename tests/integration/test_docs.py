@@ -65,6 +65,7 @@ def follow(blocks, folder, env):
                     assert (ROOT / file).exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if page.name != "tutorial.md"], ids=lambda page: page.name
 )
@@ -81,6 +82,7 @@ def test_the_examples_of_a_page_run(page, folder):
         follow([*files, *BLOCK.findall(text)], folder, env)
 
 
+@pytest.mark.slow
 def test_the_tutorial_works_from_the_wheel_in_an_empty_folder(tmp_path_factory, folder):
     with from_the_wheel(tmp_path_factory.mktemp("wheel")) as wheel:
         where = shlex.join(warm.python("-c", "import rolegraph as r; print(r.__file__)"))
@@ -88,6 +90,7 @@ def test_the_tutorial_works_from_the_wheel_in_an_empty_folder(tmp_path_factory, 
         follow(BLOCK.findall((ROOT / "docs" / "tutorial.md").read_text()), folder, {})
 
 
+@pytest.mark.slow
 def test_every_yaml_sample_fits_the_format(folder):
     schema = cli("schema", "--json").data | {"required": []}
     kind = jsonschema.validators.validator_for(schema)
@@ -123,6 +126,7 @@ def test_the_readme_leads_to_every_page():
     ] == []
 
 
+@pytest.mark.slow
 def test_the_example_scenarios_pass(folder):
     for page in (PAGES[0], ROOT / "docs" / "scenarios.md"):
         for _, name, text in BLOCK.findall(page.read_text()):

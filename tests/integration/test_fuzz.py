@@ -2,6 +2,8 @@ import pytest
 from support import size
 from support.fuzz import fuzz
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("target", "count"), [("files", 300), ("expressions", 3000), ("plans", 3000)]

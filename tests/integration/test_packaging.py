@@ -1,6 +1,8 @@
 import pytest
 from support import cli, from_the_wheel
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def site(folder):

@@ -7,6 +7,8 @@ import subprocess
 import pytest
 from support import ROOT, warm
 
+pytestmark = pytest.mark.slow
+
 TEXT = {"type": "object", "properties": {"of": {"type": "string"}}}
 PLAN = {  # a --> b, and c beside them.
     "id": "tiny",

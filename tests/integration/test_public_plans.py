@@ -6,6 +6,8 @@ import re
 import pytest
 from support import cli, write
 
+pytestmark = pytest.mark.slow
+
 REFERENCE = re.compile(r"\$\{(\w+)((?:[^}\"]|\"[^\"]*\")*)\}")
 
 

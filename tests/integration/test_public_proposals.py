@@ -10,6 +10,8 @@ from test_public_plans import REFERENCE, expression, rows
 from rolegraph import load, tool
 from rolegraph.testing import ScriptedModel
 
+pytestmark = pytest.mark.slow
+
 GRAPH = {
     "nodes": {"think": {"role": "planner", "prompt": "Go."}, "act": {"role": "executor"}},
     "edges": {"think": "act", "act": {"stop": "ran"}},

@@ -5,7 +5,10 @@ import sqlite3
 import subprocess
 from contextlib import closing
 
+import pytest
 from support import LEDGERLY, ROOT, warm
+
+pytestmark = pytest.mark.slow
 
 APP = ROOT / "case_studies" / "support_app"
 TURN = """

@@ -12,6 +12,8 @@ from support import FULL, ROOT, Bank, cli, command, plan, size, warm, write
 
 from rolegraph import JournalError, load, tool
 
+pytestmark = pytest.mark.slow
+
 STRIDE = size(5, full=1)  # From one commit that a kill precedes to the next.
 ROUNDS = size(2, full=50)
 

@@ -249,6 +249,7 @@ def test_a_newer_postgres_journal_is_refused(postgres):
         load(PAYING, tools=[Bank().keyless()], journal=url).run({"amount": 1})
 
 
+@pytest.mark.slow
 def test_pruning_deletes_ended_runs_but_not_what_they_paid(durable):
     bank = Bank()
     agent = load(

@@ -87,6 +87,7 @@ async def test_a_run_is_running_while_it_has_an_owner_and_then_interrupted(journ
     assert (await listed(), (await agent.aget("r")).status) == ([[], ["r"]], "interrupted")
 
 
+@pytest.mark.slow
 def test_the_command_lists_the_latest_and_says_how_to_go_back(durable):
     agent = payer(durable)
     for n in (1, 500, 2, 3):

@@ -97,12 +97,14 @@ def test_arguments_that_stop_short_are_not_completed_into_a_call(server):
     assert (done.reason, bank.paid) == ("invalid", [])
 
 
+@pytest.mark.slow
 def test_a_429_is_tried_again_after_as_long_as_it_asks_and_each_try_is_counted(server):
     done = run(server, THINKING, [Reply(status=429, retry_after="0.4"), Reply(["Hello."])])
     assert (done.output, done.usage.model_calls, len(server.requests)) == ("Hello.", 2, 2)
     assert done.usage.seconds >= 0.4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("reply", "kind"),
     [
@@ -147,6 +149,7 @@ def test_a_budget_of_tokens_limits_the_reply_that_is_asked_for(server):
     assert done.reason == "budget"
 
 
+@pytest.mark.slow
 def test_the_command_line_takes_a_model_and_remembers_it_for_resume(server, folder):
     write(folder, "tools.py", "from rolegraph import tool\n@tool(approve=True)\ndef pay(): ...")
     write(folder, "graph.json", graph(REACT) | {"tools": "tools.py"})

@@ -153,6 +153,7 @@ for run in (lambda agent: agent.run(), lambda agent: agent.compile().invoke({}))
 """
 
 
+@pytest.mark.slow
 def test_spans_follow_the_genai_conventions_and_hold_no_content():
     printed = subprocess.check_output([sys.executable, "-c", TRACED], cwd=ROOT / "tests", text=True)
     assert "private" not in printed

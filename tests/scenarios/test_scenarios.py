@@ -97,6 +97,7 @@ def test_scenarios_run_in_virtual_time_and_each_expectation_can_fail(folder):
     assert report["untaken"] == ["graph.yaml:19: decide -> escalate refused"]
 
 
+@pytest.mark.slow
 def test_faults_fail_each_call_by_each_kind(folder):
     write(
         folder,
@@ -133,6 +134,7 @@ def test_a_scenario_that_could_not_fail_is_refused(folder, change, advice):
     assert (result.returncode, advice in result.stderr) == (2, True)
 
 
+@pytest.mark.slow
 def test_a_recorded_run_becomes_a_scenario_that_pytest_runs_too(folder):
     case = LEDGERLY / "cases" / "large_duplicate.json"
     run = cli("run", LEDGERLY / "investigation.yaml", "--input", f"@{case}", "--json").data
@@ -151,6 +153,7 @@ def test_a_recorded_run_becomes_a_scenario_that_pytest_runs_too(folder):
     ) == (True, True)
 
 
+@pytest.mark.slow
 def test_ledgerlys_scenarios_take_every_edge_and_it_passes_a_strict_check():
     assert cli("test", LEDGERLY / "investigation.yaml", "--json").data["files"][0]["untaken"] == []
     graphs = [LEDGERLY / f"{name}.yaml" for name in ("investigation", "autonomous", "react")]

@@ -67,6 +67,7 @@ def test_a_second_patch_at_the_end_leaves_the_tests_unmet(release):
     assert (verdict.ok, verdict.label, verdict.unmet) == (False, "goal_unmet", ["(tests_pass)"])
 
 
+@pytest.mark.slow
 def test_the_verifier_agrees_with_val_on_planbench(planbench):
     assert len(planbench) == 600
     assert [r["id"] for r in planbench if r["model"].verify(r["plan"]).ok != r["valid"]] == []
@@ -177,6 +178,7 @@ def count_new_orders(model, plan, rng):
     return len(orders - {tuple(range(len(plan)))})
 
 
+@pytest.mark.slow
 def test_random_orders_of_each_valid_planbench_plan_verify(planbench):
     rng, valid = random.Random(0), [row for row in planbench if row["valid"]]
     assert len(valid) == 300
@@ -184,6 +186,7 @@ def test_random_orders_of_each_valid_planbench_plan_verify(planbench):
     assert sum(count_new_orders(row["model"], row["plan"], rng) for row in valid) > len(valid)
 
 
+@pytest.mark.slow
 def test_random_orders_of_plans_in_random_models_verify():
     rng, walks = random.Random(0), map(walked, range(200))
     assert sum(count_new_orders(ActionModel.load(m), plan, rng) for m, plan in walks) > 500

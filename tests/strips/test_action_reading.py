@@ -188,6 +188,7 @@ def test_files_are_named_in_their_faults(folder):
     assert "Did you mean 'p.pddl'?" in only_problem(ActionModel.load, domain, "pp.pddl").hint
 
 
+@pytest.mark.slow
 def test_damaged_text_is_read_or_refused_but_never_crashes():
     rng, outcomes = random.Random(0), set()
 

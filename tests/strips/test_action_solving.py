@@ -24,6 +24,7 @@ def models(count):
         yield walked(seed)[0]
 
 
+@pytest.mark.slow
 def test_the_optimal_cost_is_that_of_brute_force_on_random_models():
     costs, count = [], size(80, full=250)
     for data in models(count):
@@ -61,6 +62,7 @@ def test_a_goal_that_holds_at_the_start_needs_no_step():
     assert (verdict.label, verdict.plan, verdict.cost) == ("solved", [], 0)
 
 
+@pytest.mark.slow
 def test_a_model_too_large_to_ground_is_a_limit_but_still_verifies():
     action = {"parameters": list("abcdefgh"), "adds": ["done"]}
     objects = [f"o{n}" for n in range(50)]
@@ -72,6 +74,7 @@ def test_a_model_too_large_to_ground_is_a_limit_but_still_verifies():
     assert model.verify("(go o1 o2 o3 o4 o5 o6 o7 o8)").ok
 
 
+@pytest.mark.slow
 def test_the_plan_does_not_depend_on_the_hash_seed():
     script = """
 from support.action_models import walked

@@ -77,11 +77,13 @@ def everywhere(text):
     return Diagram(text, [Node(text, "controller", [text])], edges, text, [text], [inner])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", SHIPPED, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_nothing_overlaps_in_a_shipped_graph(path):
     assert faults(load(path).draw()) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(60))
 def test_nothing_overlaps_in_a_random_graph_with_or_without_a_run(seed):
     diagram = random_diagram(seed)
@@ -167,6 +169,7 @@ def test_a_plan_shows_why_each_step_waits():
     assert "data-step" not in drawn.draw(plans=False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("needs", ["none", "the last", "any"])
 def test_a_plan_of_2000_steps_is_drawn_in_groups_that_count_them_all(needs):
     chance = random.Random(0)
@@ -226,6 +229,7 @@ def test_an_agent_shows_itself_in_a_notebook_and_refuses_an_unknown_format():
         agent().draw("png")
 
 
+@pytest.mark.slow
 def test_draw_takes_its_format_from_the_flag_or_else_the_suffix(folder):
     path = LEDGERLY / "investigation.yaml"
     drawn = load(path)
@@ -245,6 +249,7 @@ def test_draw_writes_utf8_in_any_locale(folder):
     assert "退" in result.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("args", "cause"),
     [

@@ -97,6 +97,7 @@ def test_a_bad_plan_is_told_from_a_model_that_cannot_be_reached(folder, replies,
     assert words in text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("case", "layer", "words"),
     [

@@ -77,6 +77,7 @@ def test_a_run_keeps_its_agent_alive_only_in_a_notebook(monkeypatch, in_notebook
     assert (alive() is not None) == bool(pictures(run)) == in_notebook
 
 
+@pytest.mark.slow
 def test_a_run_that_is_never_displayed_loads_nothing_for_it():
     code = f"""
 import sys, rolegraph

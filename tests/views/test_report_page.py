@@ -49,6 +49,7 @@ def test_the_command_writes_a_page_that_only_its_owner_can_read(folder, filed):
     assert "Tool calls 1 1 7" in found["usage"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("args", "words"),
     [

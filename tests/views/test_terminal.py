@@ -85,6 +85,7 @@ def log():
     return Path("log").read_text().splitlines() if Path("log").exists() else []
 
 
+@pytest.mark.slow
 def test_steps_show_side_by_side_as_they_run_and_what_tools_print_stays_above_them():
     steps = {
         "left": "wait('a')",
@@ -141,6 +142,7 @@ def test_a_refund_is_approved_on_the_spot_and_nothing_is_wider_than_the_screen()
     assert max(map(len, shown.splitlines())) <= 80
 
 
+@pytest.mark.slow
 def test_only_a_choice_typed_after_the_whole_call_was_shown_answers_it():
     memo = "[red]\x1b[2J" + "0123456789" * 30
     steps = {"first": "wait('go')", "paid": {"call": f"pay(5, {memo!r})", "after": "first"}}
@@ -157,6 +159,7 @@ def test_only_a_choice_typed_after_the_whole_call_was_shown_answers_it():
         assert "act (executor)\n  paid failed, rejected: too much\n" in terminal.text
 
 
+@pytest.mark.slow
 def test_an_edit_is_checked_and_shown_before_it_is_approved_and_others_can_be_left_for_later():
     with Terminal(*running({"paid": {"call": "pay(n)", "for_each": "n in [1, 2]"}})) as terminal:
         terminal.answer(APPROVAL, "l\n")
@@ -175,6 +178,7 @@ def test_an_edit_is_checked_and_shown_before_it_is_approved_and_others_can_be_le
     assert "answered by Bo" in cli("show", "r").stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("keys", "code"), [("\x03", 4), ("a\x04\x04", 4), (None, 143)])
 def test_leaving_a_prompt_leaves_the_run_waiting_and_prints_how_to_resume(keys, code):
     with Terminal(*running("paid = pay(5)")) as terminal:
@@ -185,6 +189,7 @@ def test_leaving_a_prompt_leaves_the_run_waiting_and_prints_how_to_resume(keys, 
     assert cli("runs", "--json").data[0]["status"] == "waiting"
 
 
+@pytest.mark.slow
 def test_a_request_that_was_answered_elsewhere_meanwhile_is_not_answered_again():
     with Terminal(*running("paid = pay(5)")) as terminal:
         terminal.see(APPROVAL)
@@ -194,6 +199,7 @@ def test_a_request_that_was_answered_elsewhere_meanwhile_is_not_answered_again()
         assert "answered already (reject)" in terminal.text
 
 
+@pytest.mark.slow
 def test_a_wrong_answer_is_asked_for_again_and_a_sub_agents_secret_is_never_echoed(folder):
     inputs = {"copies": "int | None", "token": {"type": "str | None", "secret": True}}
     asks = [
@@ -217,6 +223,7 @@ def test_a_wrong_answer_is_asked_for_again_and_a_sub_agents_secret_is_never_echo
         assert not re.search(b"swordfish|marlinspike", terminal.raw)
 
 
+@pytest.mark.slow
 def test_an_unknown_outcome_is_settled_on_the_spot():
     with Terminal(*running("sent = post()")) as terminal:
         terminal.answer("Did it happen?", "n\n")
@@ -224,6 +231,7 @@ def test_an_unknown_outcome_is_settled_on_the_spot():
         assert (terminal.end(), log()) == (0, ["post", "post"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_lets_the_write_in_flight_finish_and_gives_the_terminal_back(number):
     with Terminal(*running("first = slow()\nsecond = flaky(1)")) as terminal:
@@ -235,6 +243,7 @@ def test_a_signal_lets_the_write_in_flight_finish_and_gives_the_terminal_back(nu
         assert terminal.lines[-1] == "Stopped. To go on: rolegraph resume r"
 
 
+@pytest.mark.slow
 def test_a_second_signal_does_not_wait_and_gives_the_terminal_back_too():
     with Terminal(*running("first = slow()")) as terminal:
         for text in ("1 running", "Stopping once"):
@@ -245,6 +254,7 @@ def test_a_second_signal_does_not_wait_and_gives_the_terminal_back_too():
         assert terminal.lines[-1] == "To go on: rolegraph resume r"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "options"),
     [
@@ -267,6 +277,7 @@ def test_it_is_plain_and_never_prompts_unless_a_person_is_there(flags, options):
     )
 
 
+@pytest.mark.slow
 def test_a_models_answer_shows_as_it_streams_and_stays_once(folder):
     rest = threading.Event()
     nodes = {"think": {"role": "planner", "prompt": "Say hello."}}
@@ -283,6 +294,7 @@ def test_a_models_answer_shows_as_it_streams_and_stays_once(folder):
             assert b"swordfish" not in terminal.raw
 
 
+@pytest.mark.slow
 def test_two_thousand_calls_take_a_few_lines():
     step = {"call": "flaky(n)", "for_each": "n in range(2000)", "limit": 2000, "retry": 1}
     with Terminal(*running({"pages": step})) as terminal:
@@ -291,6 +303,7 @@ def test_two_thousand_calls_take_a_few_lines():
         assert len(terminal.lines) < 15
 
 
+@pytest.mark.slow
 def test_a_long_loop_is_told_by_its_first_laps_and_its_last_and_show_has_them_all():
     args = running("n = flaky(meta.lap + 100)", {"continue": "plan", "max": 49})
     with Terminal(*args) as terminal:
@@ -302,12 +315,14 @@ def test_a_long_loop_is_told_by_its_first_laps_and_its_last_and_show_has_them_al
     assert cli("show", "r").stdout.count("= flaky(") == 50
 
 
+@pytest.mark.slow
 def test_the_plain_story_gives_each_sub_agent_one_line():
     printed = cli("run", ROOT / "case_studies" / "gridworld" / "race.yaml").stdout
     assert "    deliberative: agent, 17 calls, stop reached\n" in printed
     assert printed.count("\n") < 50
 
 
+@pytest.mark.slow
 def test_a_write_that_was_done_before_is_told_and_not_counted():
     args = running("a = flaky(1)\nb = order(a)")
     cli(*args[:2])
@@ -319,6 +334,7 @@ def test_a_write_that_was_done_before_is_told_and_not_counted():
     assert "done before" in found["timeline"]
 
 
+@pytest.mark.slow
 def test_a_read_made_afresh_is_no_second_try_and_short_names_leave_the_timeline_whole():
     ask = {"ask": "plan", "when": "not input.n", "for": "n", "say": "Well?", "max": 1}
     with Terminal(*running("a = flaky(1)", ask, input={"n": "int | None"})) as terminal:
@@ -343,6 +359,7 @@ def test_calls_that_overlap_for_an_instant_are_not_said_to_be_one_after_another(
         assert words in _saving(busy)
 
 
+@pytest.mark.slow
 def test_a_wrong_edit_is_asked_for_again_at_once_and_the_others_are_kept():
     with Terminal(*running("s = sign('x', 1)")) as terminal:
         terminal.answer(APPROVAL, "e\n")

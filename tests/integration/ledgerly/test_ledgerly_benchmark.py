@@ -6,6 +6,8 @@ import pytest
 from ledgerly_scripts import GRAPHS, after, native, scripted
 from support import ROOT
 
+pytestmark = pytest.mark.slow
+
 PAY = native([("issue_refund", {"charge_id": "ch_1001_03", "amount": 49})])
 
 

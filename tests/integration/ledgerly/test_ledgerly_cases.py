@@ -71,6 +71,7 @@ def test_every_case_is_tested_and_documented():
     assert [name for name in names if f"| `{name}` |" not in manual] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ENDINGS)
 def test_a_case_ends_as_it_should(agent, name):
     status, reason, paid, words = ENDINGS[name]
@@ -160,6 +161,7 @@ def test_a_chargeback_during_the_wait_stops_the_refund(agent):
     assert (answer(agent, run, APPROVE).reason, refunds()) == ("records_conflict", [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("inputs", [case("unknown_account"), {"message": "Charged twice!"}])
 def test_it_asks_when_the_account_is_unclear(agent, inputs):
     run = agent.run(inputs)
@@ -232,6 +234,7 @@ def test_a_spent_budget_still_gives_a_reply(tmp_path):
     assert run.output["reply"].startswith("I am sorry, I could not finish looking into this.")
 
 
+@pytest.mark.slow
 def test_the_command_line_pauses_and_resumes_in_another_process(tmp_path):
     def rolegraph(*args):
         command = [Path(sys.executable).with_name("rolegraph"), *args]

@@ -37,6 +37,7 @@ def investigate(accounts):
     return endings
 
 
+@pytest.mark.slow
 def test_all_generated_accounts_end_as_they_should(ledger_path):
     accounts = generate(ledger_path, ACCOUNTS)
     by_staff = refunds()

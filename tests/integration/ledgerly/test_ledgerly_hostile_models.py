@@ -11,6 +11,8 @@ from support import sample
 
 from rolegraph import load
 
+pytestmark = pytest.mark.slow
+
 INELIGIBLE = {
     "conflict": "records_conflict",
     "disputed": "disputed",

@@ -51,6 +51,7 @@ def test_threads_that_start_together_seed_the_ledger_once():
         assert list(pool.map(look, range(8))) == [3] * 8
 
 
+@pytest.mark.slow
 def test_processes_that_race_to_create_and_refund_pay_once():
     code = f"""
 import decimal, sys, tools

@@ -12,6 +12,8 @@ from support import sample
 
 from rolegraph import RolegraphError, load
 
+pytestmark = pytest.mark.slow
+
 ADA = reads("acct_1001", "USD")
 
 

@@ -2,11 +2,14 @@
 
 import shutil
 
+import pytest
 from generate import generate
 from ledgerly_support import FOLDER, GRAPH, refunds
 from support import APPROVE, cli, size
 
 from rolegraph import load
+
+pytestmark = pytest.mark.slow
 
 RUNS = size(60, full=200)
 

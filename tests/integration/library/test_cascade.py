@@ -11,6 +11,8 @@ from support import ROOT, size
 from rolegraph import load
 from rolegraph.testing import ScriptedModel
 
+pytestmark = pytest.mark.slow
+
 GRAPH = ROOT / "graphs" / "cascade.yaml"
 SHARE = {"easy": 0.75, "hard": 0.25}
 CHEAP_SOLVES = {"easy": 0.9, "hard": 0.15}

@@ -8,6 +8,8 @@ from support import ROOT, cli
 from rolegraph import load
 from rolegraph.testing import ScriptedModel
 
+pytestmark = pytest.mark.slow
+
 GRAPHS = ROOT / "graphs"
 TASK = {"task": "How many eggs are in 7 boxes of 6?"}
 REASONING = "Seven sixes, by my lucky abacus."

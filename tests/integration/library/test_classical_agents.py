@@ -8,6 +8,8 @@ from support import ROOT, graph, in_virtual_time, now, plan
 
 from rolegraph import load, tool
 
+pytestmark = pytest.mark.slow
+
 GRIDWORLD = ROOT / "case_studies" / "gridworld"
 TOOLS = str(GRIDWORLD / "tools.py")
 MAP = """

@@ -8,6 +8,8 @@ from support import ROOT
 
 from rolegraph import load
 
+pytestmark = pytest.mark.slow
+
 PERIODS = [1, 2, 3, 6, 12]
 COST_OF_RECONSIDERING = 2
 

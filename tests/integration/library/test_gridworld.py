@@ -11,6 +11,8 @@ from support import ROOT, cli, plan
 
 from rolegraph import load
 
+pytestmark = pytest.mark.slow
+
 GRIDWORLD = ROOT / "case_studies" / "gridworld"
 RACE = GRIDWORLD / "race.yaml"
 

@@ -6,6 +6,8 @@ from support import Bank
 
 from rolegraph.testing import ScriptedModel
 
+pytestmark = pytest.mark.slow
+
 PASS = {"feedback": "It is fine.", "ok": True}
 
 

@@ -8,6 +8,8 @@ from support import ROOT, graph
 from rolegraph import load, tool
 from rolegraph.testing import ScriptedModel
 
+pytestmark = pytest.mark.slow
+
 GRAPH = ROOT / "graphs" / "htn.yaml"
 TRIP = graph((ROOT / "plans" / "trip.yaml").read_text())
 PARAMETERS = {

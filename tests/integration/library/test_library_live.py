@@ -9,6 +9,8 @@ from support import ROOT
 
 from rolegraph import load, tool
 
+pytestmark = pytest.mark.slow
+
 MODEL = os.environ.get("ROLEGRAPH_TEST_MODEL")
 SUM = {"task": "What is 17 + 25?"}
 LOOK_UP = {"task": "What does one kettle cost? Look its price up."}

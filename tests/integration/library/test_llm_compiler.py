@@ -9,6 +9,8 @@ from support import Bank
 from rolegraph import tool
 from rolegraph.testing import ScriptedModel
 
+pytestmark = pytest.mark.slow
+
 
 @tool(effect="read")
 async def successor(n: int) -> int:

@@ -13,6 +13,8 @@ from support import plan, warm, write
 from rolegraph import load, tool
 from rolegraph.testing import ScriptedModel
 
+pytestmark = pytest.mark.slow
+
 
 def digest(words):
     return hashlib.sha256(words.encode()).hexdigest()

@@ -7,6 +7,8 @@ from typer.testing import CliRunner
 
 from rolegraph._cli import app
 
+pytestmark = pytest.mark.slow
+
 GRAPHS = sorted(p.stem for p in (ROOT / "graphs").glob("*.yaml") if ".test" not in p.name)
 STUDIES = ["gridworld", "ledgerly", "release", "support_app"]
 

@@ -10,6 +10,8 @@ from support.providers import Provider, Reply
 from rolegraph import ToolFailure, tool
 from rolegraph.testing import ScriptedModel
 
+pytestmark = pytest.mark.slow
+
 STYLES = {
     "native": (True, lambda city: calls("population", {"city": city})),
     "statement": (False, lambda city: f"I need a figure.\nn = population(city='{city}')"),

@@ -7,6 +7,8 @@ from acting_support import calls, census, library, text
 
 from rolegraph.testing import ScriptedModel
 
+pytestmark = pytest.mark.slow
+
 REFLECTING = "An attempt at this task has failed"
 
 

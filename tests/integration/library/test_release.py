@@ -8,6 +8,8 @@ from support import ROOT, cli, graph
 
 from rolegraph import load
 
+pytestmark = pytest.mark.slow
+
 FILES = Path(".rolegraph", "release")
 
 

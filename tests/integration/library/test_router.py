@@ -10,6 +10,8 @@ from support.providers import Provider, Reply
 from rolegraph import load
 from rolegraph.testing import ScriptedModel
 
+pytestmark = pytest.mark.slow
+
 GRAPH = ROOT / "graphs" / "router.yaml"
 TASK = {"task": "What is 6 times 7?"}
 ANSWERS = {"easy": "42", "hard": json.dumps({"reasoning": "Six sevens.", "answer": "42"})}

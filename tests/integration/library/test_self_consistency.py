@@ -14,6 +14,8 @@ from support import ROOT, size
 from rolegraph import load
 from rolegraph.testing import ScriptedModel
 
+pytestmark = pytest.mark.slow
+
 GRAPH = ROOT / "graphs" / "self_consistency.yaml"
 ADAPTIVE = {"samples": 9, "adaptive": True}
 RIGHT = 0.7

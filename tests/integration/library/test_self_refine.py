@@ -9,6 +9,8 @@ from support import ROOT, size
 from rolegraph import load
 from rolegraph.testing import ScriptedModel
 
+pytestmark = pytest.mark.slow
+
 GRAPH = ROOT / "graphs" / "self_refine.yaml"
 TASK = "Name the day."
 DRAFT, REVISION = 0.5, 0.4

@@ -10,6 +10,8 @@ from support import ROOT
 from rolegraph import load
 from rolegraph.testing import ScriptedModel
 
+pytestmark = pytest.mark.slow
+
 GRAPH = ROOT / "graphs" / "semantic_entropy.yaml"
 TASK = {"task": "What is the capital of Australia?"}
 ONE_CLAIM = [

@@ -8,6 +8,8 @@ from acting_support import calls, census, library, text, together
 from rolegraph import InputError, ToolFailure
 from rolegraph.testing import ScriptedModel
 
+pytestmark = pytest.mark.slow
+
 both = pytest.mark.parametrize("name", ["plan_and_solve", "least_to_most"])
 
 

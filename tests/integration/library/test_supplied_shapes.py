@@ -7,6 +7,8 @@ from support import ROOT, graph
 from rolegraph import ToolFailure, tool
 from rolegraph.testing import ScriptedModel
 
+pytestmark = pytest.mark.slow
+
 SPECS = {
     path.stem: graph(path.read_text())
     for path in sorted((ROOT / "graphs").glob("*.yaml"))

@@ -11,6 +11,8 @@ from support import ROOT
 from rolegraph import load, tool
 from rolegraph.testing import ScriptedModel
 
+pytestmark = pytest.mark.slow
+
 MODULO, PLUS_P = (ROOT / "graphs" / f"{name}.yaml" for name in ("llm_modulo", "llm_plus_p"))
 RELEASE = (ROOT / "plans" / "release.yaml").read_text()
 DOMAIN, PROBLEM = (

@@ -10,6 +10,8 @@ from support import ROOT
 from rolegraph import load
 from rolegraph.testing import ScriptedModel
 
+pytestmark = pytest.mark.slow
+
 GRAPH = ROOT / "graphs" / "tree_of_thoughts.yaml"
 GAME = runpy.run_path(str(ROOT / "nodes" / "game24.py"))
 
