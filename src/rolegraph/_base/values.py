@@ -46,7 +46,10 @@ class Written(float):
 class Concealer(Protocol):
     """Takes secrets out of a value as it is copied."""
 
+    is_watching: bool  # For any secret at all.
+
     def hide(self, secret: Any) -> str: ...
+    def clean_atom(self, atom: Any) -> Any: ...
     def clean(self, text: str) -> str: ...
 
 
@@ -54,13 +57,13 @@ def to_value(thing: Any, concealer: Concealer | None = None, _depth: int = 0) ->
     """Copy `thing` as a value, or raise `Unstorable`."""
     kind = type(thing)
     if kind in _ATOMS:
-        return thing
+        return concealer.clean_atom(thing) if concealer and concealer.is_watching else thing
     if kind is str:
         return concealer.clean(thing) if concealer else thing
     if kind is int:
         if thing.bit_length() > MAX_INT_BITS:
             raise Unstorable("it holds an integer of more than 4,000 digits")
-        return thing
+        return concealer.clean_atom(thing) if concealer and concealer.is_watching else thing
     if _depth > MAX_DEPTH:
         raise Unstorable(f"it contains itself, or is nested more than {MAX_DEPTH} deep")
     if kind is list:
@@ -73,7 +76,8 @@ def to_value(thing: Any, concealer: Concealer | None = None, _depth: int = 0) ->
     if isinstance(thing, dt.datetime | dt.time):
         # A named zone becomes its offset, which is all that storage keeps.
         base = dt.datetime if isinstance(thing, dt.datetime) else dt.time
-        return base.fromisoformat(thing.isoformat())
+        moment = base.fromisoformat(thing.isoformat())
+        return concealer.clean_atom(moment) if concealer else moment
     if isinstance(thing, _SECRETS):
         return concealer.hide(thing.get_secret_value()) if concealer else "**********"
     return to_value(_simpler(thing), concealer, _depth + (not _is_container(thing)))

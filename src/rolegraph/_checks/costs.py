@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import math
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+from rolegraph._checks.expression_sites import sites
 from rolegraph._checks.routes import Routes
 from rolegraph._checks.sizes import longest
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.plans import Step
 from rolegraph._graph.spec import Executor, Planner
 from rolegraph._graph.spec.nodes import OTHERS, Thinker
+
+_MOST_WAYS = 100
 
 
 class Cost(NamedTuple):
@@ -110,4 +114,41 @@ class Costs:
             n.role == "planner" and k not in graph.plans for k, n in nodes.items()
         ):
             return Cost(tool_calls=math.inf)  # Values may gather reads from lap to lap.
+        elif any(route.is_bounded for route in self._routes.all):
+            ways = self._ways(set().union(*named))
+            if ways is None:
+                return Cost(tool_calls=math.inf)
+            reads = [read for read in reads for _ in range(max(1, ways[read[0]]))]
         return total(self._of_call(read.call.tool).times(self._items(read)) for _, read in reads)
+
+    def _ways(self, names: set[str]) -> Counter[str] | None:
+        """Count the ways from `names` to each value behind them, as each may hold another lap's.
+
+        None: a value rests on its own earlier one, or there are too many to count.
+        """
+        behind = _sources(self._graph)
+        ways, waiting = Counter[str](), [(name, 0) for name in names]
+        while waiting:
+            name, depth = waiting.pop()
+            ways[name] += 1
+            if depth > len(behind) or ways[name] > _MOST_WAYS:
+                return None
+            waiting += [(source, depth + 1) for source in behind.get(name, ())]
+        return ways
+
+
+def _sources(graph: Graph) -> dict[str, set[str]]:
+    """Give the names whose reads a node's value, or a planner's `with`, passes on."""
+    behind: dict[str, set[str]] = defaultdict(set)
+    for site in sites(graph):
+        if site.step is None and site.edge is None:
+            names = set(site.expression.names) - site.own
+            behind[site.node] |= names
+            if site.trail[2] == "with" and graph.spec.nodes[site.node].role == "planner":
+                behind[str(site.trail[3])] |= names - {site.trail[3]}
+    for name, node in graph.spec.nodes.items():
+        if isinstance(node, Executor):
+            behind[name] = {step for plan in graph.plans.values() for step in plan.steps}
+        elif isinstance(node, Thinker) and name in graph.functions:
+            behind[name] |= graph.functions[name].parameters.keys() - node.bindings.keys()
+    return behind

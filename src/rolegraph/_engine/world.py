@@ -71,6 +71,7 @@ class Attempt:
     prompt: Prompt | None = None
     pauses: int = 0  # How often the run has been given answers so far.
     early: bool = False  # It is a read that began while its plan was being written.
+    afresh: bool = False  # It is a recheck that a write may yet rest on, so no record will do.
     spare: Callable[[], bool] | None = None  # Counts a hedge, if the budget has room for one.
 
 
@@ -93,6 +94,8 @@ class Pacing(Protocol):
 
 
 class World(Protocol):
+    is_replay: bool  # Its records are to be compared with, and bind nothing.
+
     @property
     def pacing(self) -> Pacing | None: ...
 

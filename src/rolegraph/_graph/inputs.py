@@ -8,7 +8,8 @@ from typing import Any
 from pydantic import BaseModel, Secret, SecretStr
 
 from rolegraph._base.diagnostics import Fault, suggest
-from rolegraph._base.secrets import Vault, markers
+from rolegraph._base.secrets import LostSecret, Vault, markers
+from rolegraph._base.sizes import require_storable_size
 from rolegraph._base.values import Unstorable, type_name
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.source import Source
@@ -47,10 +48,11 @@ def accept_input(graph: Graph, given: Any, vault: Vault) -> dict[str, Any]:
 
 
 def accept_value(name: str, spec: Input, given: Any, vault: Vault) -> Any:
-    value = spec.accept(given, f"the input '{name}'")
-    if spec.secret and value is not None and not isinstance(value, SecretStr):
-        value = Secret(value)
     try:
+        require_storable_size(given)
+        value = spec.accept(given, f"the input '{name}'")
+        if spec.secret and value is not None and not isinstance(value, SecretStr):
+            value = Secret(value)
         return vault.admit(value)
     except Unstorable as error:
         raise Fault("wrong-type", f"the input '{name}' cannot be stored: {error}.") from None
@@ -78,8 +80,11 @@ def restore_secrets(
                 accept_value(name, spec, spec.default, vault)
         except Fault as fault:
             raise RunError(f"The secret was not taken: {fault}") from None
-    for name in hidden:
-        if any(marker not in vault for marker in markers(stored[name])):
+
+
+def require_secrets(graph: Graph, stored: dict[str, Any], vault: Vault) -> None:
+    for name in graph.spec.input:
+        if any(marker not in vault for marker in markers(stored.get(name))):
             raise RunError(
                 f"The run needs its secret input '{name}' again, since secrets are never stored. "
                 f"Give it with --set {name}=… (secrets={{'{name}': …}}), or as empty text to go on "
@@ -87,15 +92,28 @@ def restore_secrets(
             )
 
 
-def accept_arguments(graph: Graph, args: Mapping[str, Any]) -> dict[str, Any]:
+def accept_arguments(graph: Graph, args: Mapping[str, Any], vault: Vault) -> dict[str, Any]:
     """Give a step's arguments as a sub-agent's input. Secrets pass as the markers that they are."""
     accepted, faults = {}, []
     for name, spec in graph.spec.input.items():
         value = args.get(name, spec.default)
         try:
-            accepted[name] = value if markers(value) else spec.accept(value, f"the input '{name}'")
+            if not markers(value):
+                value = spec.accept(value, f"the input '{name}'")
+            elif isinstance(value, list | dict):
+                spec.check_size(value, f"the input '{name}'")
+            elif spec.minimum is not None or spec.maximum is not None:
+                _check_secret(name, spec, value, vault)
+            accepted[name] = value
         except Fault as fault:
             faults.append(Source(graph.name, None).problem((), fault))
     if faults:
         raise InputError(faults)
     return accepted
+
+
+def _check_secret(name: str, spec: Input, value: Any, vault: Vault) -> None:
+    try:
+        spec.model_copy(update={"secret": True}).accept(vault.reveal(value), f"the input '{name}'")
+    except LostSecret:
+        return  # No expression can count by it, so no bound rests on it.

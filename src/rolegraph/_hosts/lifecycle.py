@@ -21,7 +21,7 @@ from rolegraph._base.secrets import Vault
 from rolegraph._engine.answers import apply_settlements, calls_by_request, check_answers
 from rolegraph._engine.world import DEFAULT_TIMEOUT
 from rolegraph._graph.graph import Graph
-from rolegraph._graph.inputs import accept_input, restore_secrets
+from rolegraph._graph.inputs import accept_input, require_secrets, restore_secrets
 from rolegraph._hosts.host import Home, Host, Options, Resumption
 from rolegraph._hosts.readiness import has_changed, require_tools
 from rolegraph._journal import Journal, Lease, StoredRun, Superseded
@@ -58,7 +58,8 @@ class Lifecycle:
         require_tools(graph)
         await self.host.prepare(options)
         vault = self._vault(run)
-        frame = Frame.new(run, graph.name, graph.spec.first, accept_input(graph, given, vault))
+        accepted = await vault.gently(lambda: accept_input(graph, given, vault))
+        frame = Frame.new(run, graph.name, graph.spec.first, accepted)
         frame.files = graph.all_files()
         self.host.vet_secrets(vault, "The input")
         async with self.host.hold(run, may_start=True) as lease:
@@ -145,7 +146,10 @@ class Lifecycle:
         if is_home and frame.status in (None, "escalated"):
             await self.host.prepare(options)
             if not stored.start.embedded:  # An app has no way to give them again.
-                restore_secrets(graph, frame.input, vault, options.secrets or {})
+                again = options.secrets or {}
+                await vault.gently(lambda: restore_secrets(graph, frame.input, vault, again))
+                require_secrets(graph, frame.input, vault)
+            vault.expect(frame.secrets)
         answers = check_answers(graph, frame, given, vault)
         self.host.vet_secrets(vault, "An answer")
         records += _answer_records(frame, answers, options.by)

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from rolegraph._base.codec import digest, show, show_call
-from rolegraph._base.secrets import Vault
+from rolegraph._base.codec import show, show_call
+from rolegraph._base.secrets import Vault, alike
 from rolegraph._engine.answers import apply_answers, apply_settlements
 from rolegraph._engine.context import Context
 from rolegraph._engine.world import Attempt
@@ -61,7 +61,7 @@ class Replayer:
         world, missing = ReplayWorld(history, vault), None
         try:
             context = Context(graph, frame, world, vault, self._driver.drive_subagent)
-            await self._play(Session(context), history.of(AnswerRecord))
+            await self._play(_Replaying(context, history.of(AnswerRecord)))
         except Unrecorded as unrecorded:
             missing = _wanted(*unrecorded.args)
         is_whole = history.row.status in ("done", "escalated", "waiting")  # Else it breaks off.
@@ -84,18 +84,41 @@ class Replayer:
             n: accept_value(n, s, s.default, vault) for n, s in gained if not s.required
         }
 
-    async def _play(self, session: Session, recorded: list[AnswerRecord]) -> None:
-        frame, by_id = session.frame, {answer.id: answer for answer in recorded}
-        while frame.status is None:
-            if not frame.waits:
+    async def _play(self, session: _Replaying) -> None:
+        frame = session.frame
+        while True:
+            if not (frame.status or frame.waits):
                 await self._driver.drive(session)
-            given = [by_id[wait.id] for wait in frame.all_waits() if wait.id in by_id]
-            if not given:
+            if not (answers := session.due(even_early=True)):
                 return
-            first = min(answer.pause for answer in given)  # The batches can change a run.
-            answers = {answer.id: answer.answer for answer in given if answer.pause == first}
             apply_settlements(frame, answers)
             apply_answers(self._graph, frame, answers)
+
+
+class _Replaying(Session):
+    """Each answer comes where it came in the run, since that can change the run's way."""
+
+    def __init__(self, context: Context, answers: list[AnswerRecord]) -> None:
+        super().__init__(context)
+        self._answers = {answer.id: answer for answer in answers}
+
+    async def visit(self) -> None:
+        await super().visit()
+        if self._answers and not (self.frame.status or self.frame.waits):
+            apply_settlements(self.frame, self.due())  # Of a run that was interrupted here.
+
+    def due(self, *, even_early: bool = False) -> dict[str, Any]:
+        """Take the next batch. In a changed graph, its request may come at another place."""
+        frame = self.frame
+        given = [self._answers[wait.id] for wait in frame.all_waits() if wait.id in self._answers]
+        first = min(map(_place, given), default=None)
+        if first is None or (first > (frame.visit, frame.pauses) and not even_early):
+            return {}
+        return {a.id: self._answers.pop(a.id).answer for a in given if _place(a) == first}
+
+
+def _place(answer: AnswerRecord) -> tuple[int, int]:
+    return answer.visit.number, answer.pause
 
 
 def _at(turn: _Turn | None, node: str) -> str:
@@ -135,6 +158,6 @@ def _leftover(history: RunHistory, world: ReplayWorld, frame: Frame) -> Differen
     if (old.status, old.reason) != (frame.status, frame.reason):
         was, would = f"{old.status}: {old.reason}", f"{frame.status}: {frame.reason}"
         return Difference("decision", frame.at, was, would)
-    if digest(old.output) != digest(frame.output):
+    if not alike(old.output, frame.output):
         return Difference("output", frame.at, show(old.output, 1000), show(frame.output, 1000))
     return None

@@ -80,6 +80,7 @@ class LiveSession(CancellableSession):
             raise
         if frame.status or frame.waits or not frame.early:
             await self._resources.drop_early_reads()
+        frame.secrets = self.context.vault.all_markers()
         if frame.status == "cancelled":
             await end_as_cancelled(self._journal, self._lease, frame)
         else:

@@ -1,17 +1,20 @@
 """Claims: the rows that let a write start at most once.
 
 A claim is `started` while its call is in flight, then `done`, `free` if it certainly did not
-happen, or `unknown`. These functions run inside the caller's transaction.
+happen, or `unknown`. `sent` is the time of its first try since it was last free. These
+functions run inside the caller's transaction.
 """
 
 from __future__ import annotations
 
+import time
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from rolegraph._base.codec import decode, digest, encode
 from rolegraph._journal.database import Database
 from rolegraph._state.frame import CallState
+from rolegraph._state.records import Outcome
 from rolegraph.errors import RunError
 
 
@@ -20,7 +23,7 @@ class Intent:
     key: str
     call: str
     fingerprint: str  # Of the tool and the arguments.
-    repeatable: bool  # The tool takes an idempotency key.
+    repeatable_for: float  # Seconds for which its idempotency key holds. 0: it takes none.
     unsure: bool  # The run remembers an attempt of unknown outcome, even if this journal does not.
 
 
@@ -31,7 +34,9 @@ class Claim:
     call: str = ""
     fingerprint: str = ""
     value: Any = None
-    generation: int = 0  # How often the write was undone. Each time needs a new idempotency key.
+    generation: int = (
+        0  # Grows when it is undone or declined, as it then needs a new idempotency key.
+    )
     unsure: bool = False  # It is open, but an earlier attempt may have happened.
     token: int = 0  # Counts the takings, so that only the latest taker can say how it went.
 
@@ -54,24 +59,28 @@ def _first_state(intent: Intent) -> str:
 
 
 def inspect(db: Database, run: str, intent: Intent) -> Claim:
-    columns = "run, call, fingerprint, state, generation, value, token"
+    columns = "run, call, fingerprint, state, generation, value, token, sent"
     sql = f"SELECT {columns} FROM rolegraph_claims WHERE key = ?{db.for_update}"
-    absent = run, intent.call, intent.fingerprint, _first_state(intent), 0, "null", 0
+    absent = run, intent.call, intent.fingerprint, _first_state(intent), 0, "null", 0, None
     [row] = db.query(sql, intent.key) or [absent]
-    holder, call, fingerprint, state, generation, value, token = row
+    holder, call, fingerprint, state, generation, value, token, sent = row
     held = Claim("busy", holder, call, fingerprint, generation=generation, token=token + 1)
     if state == "free":
         return replace(
             held, state="open", run=run, call=intent.call, fingerprint=intent.fingerprint
         )
-    if state == "started" and is_in_flight(db, holder, call):
+    # A holder that has no lock has died, or else has finished since its row was read.
+    if state == "started" and (
+        is_in_flight(db, holder, call) or db.query(sql, intent.key) != [row]
+    ):
         return held
     # One call keeps its first fingerprint, even if a token among its arguments was renewed.
     if fingerprint != intent.fingerprint and call != intent.call:
         return replace(held, state="conflict")
     if state == "done":
         return replace(held, state="done", value=decode(value))
-    return replace(held, state="open" if intent.repeatable else "unknown", unsure=True)
+    is_known = abs(time.time() - (sent or 0)) < intent.repeatable_for  # To its provider.
+    return replace(held, state="open" if is_known else "unknown", unsure=True)
 
 
 def take(db: Database, run: str, intent: Intent) -> Claim:
@@ -85,16 +94,23 @@ def take(db: Database, run: str, intent: Intent) -> Claim:
     if claim.state == "open":
         db.change(
             "UPDATE rolegraph_claims SET run = ?, call = ?, fingerprint = ?, token = ?, "
-            "state = 'started' WHERE key = ?",
-            *(run, intent.call, claim.fingerprint, claim.token, intent.key),
+            "sent = COALESCE(?, sent), state = 'started' WHERE key = ?",
+            *(run, intent.call, claim.fingerprint, claim.token),
+            *(None if claim.unsure else time.time(), intent.key),
         )
     return claim
 
 
-def finish(db: Database, key: str, token: int, state: str, value: Any) -> bool:
+def finish(db: Database, key: str, token: int, outcome: Outcome) -> bool:
     """Store how a write went. False: its taker was given up for dead, and so has no say."""
-    sql = "UPDATE rolegraph_claims SET state = ?, value = ? WHERE key = ? AND token = ?"
-    return bool(db.change(f"{sql} AND state = 'started'", state, encode(value), key, token))
+    is_done = outcome.happened or not outcome.kind
+    state = "done" if is_done else "unknown" if outcome.unsure else "free"
+    changed = db.change(
+        "UPDATE rolegraph_claims SET state = ?, value = ?, generation = generation + ? "
+        "WHERE key = ? AND token = ? AND state = 'started'",
+        *(state, encode(outcome.value), int(outcome.proof == "given"), key, token),
+    )
+    return bool(changed)
 
 
 def free(db: Database, key: str, call: str) -> None:

@@ -190,14 +190,14 @@ class Lease:
         claim: Claim = await self._commit(self._require_latest, take, synced=True)
         return claim
 
-    async def finish(self, intent: Intent, claim: Claim, state: str, record: CallRecord) -> None:
+    async def finish(self, intent: Intent, claim: Claim, record: CallRecord) -> None:
         """Commit a write's outcome, fenced by its claim's token and not the run's.
 
         Whoever has the run now, only the one who made the write knows how it went.
         """
 
         def check() -> None:
-            if not claims.finish(self._db, intent.key, claim.token, state, record.outcome.value):
+            if not claims.finish(self._db, intent.key, claim.token, record.outcome):
                 raise JournalError(f"A write of run {self.run} was given up for lost meanwhile.")
 
         await self._commit(check, lambda _: self._append([record]))
@@ -224,10 +224,18 @@ class SharedLease(Lease):
         lock = claims.call_lock(call)
         return self.locking(lock, patience, lambda: claims.orphan(self._db, self.run, call))
 
+    def ref_of_attempt(
+        self, kind: str, visit: int, id: tuple[str, int], purpose: str | None
+    ) -> str:
+        """Each turn that needs a recheck makes its own."""
+        return ref_of(kind, visit, *id, *[self.token] * (purpose == "recheck"))
+
     def _append(self, some: list[Record]) -> None:
         for record in (record for record in some if record.ref is None):
             if isinstance(record, AttemptRecord):
-                record.ref = ref_of(record.KIND, record.visit.number, *record.id)
+                record.ref = self.ref_of_attempt(
+                    record.KIND, record.visit.number, record.id, record.purpose
+                )
             elif isinstance(record, FunctionRecord):
                 record.ref = ref_of(record.KIND, record.visit.number, record.visit.scope)
         super()._append(some)

@@ -84,6 +84,10 @@ _FORMAT_2 = """
         WHERE pending IS NOT NULL;
     CREATE INDEX rolegraph_landmarks ON rolegraph_records (run, kind) WHERE {landmarks};
     ALTER TABLE rolegraph_claims ADD COLUMN token BIGINT NOT NULL DEFAULT 0;
+    ALTER TABLE rolegraph_claims ADD COLUMN sent DOUBLE PRECISION;
+    UPDATE rolegraph_claims SET sent = (
+        SELECT MIN(started) FROM rolegraph_runs WHERE id = rolegraph_claims.run)
+        WHERE state IN ('started', 'unknown') AND key NOT LIKE 'key:%';
     CREATE TABLE rolegraph_frames (run TEXT PRIMARY KEY, frame TEXT NOT NULL);
     CREATE TABLE rolegraph_blobs (
         run TEXT NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (run, name));

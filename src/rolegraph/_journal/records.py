@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from typing import Any, TypeVar, cast
 
 from rolegraph._base.codec import decode, encode
-from rolegraph._base.secrets import mask_urls
 from rolegraph._journal import large_results
 from rolegraph._journal.database import Database
 from rolegraph._state.records import CallRecord, EndRecord, Record, read_record
@@ -31,7 +30,7 @@ def append(db: Database, run: str, records: list[Record], large: large_results.R
         body = record.body()
         if isinstance(record, EndRecord):
             body["frame"] = large.stored(record.frame)
-        text = mask_urls(encode(body))
+        text = encode(body)
         if isinstance(record, CallRecord):
             large.note(record, len(text))
         rows.append((run, record.visit.number, record.KIND, record.at, record.ref, text))

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from rolegraph._base.codec import decode, encode
-from rolegraph._base.secrets import mask_urls
 from rolegraph._journal.database import Database
 from rolegraph._state.history import ENDED, RunRow
 from rolegraph.errors import RunError
 from rolegraph.run import Request
 
 _COLUMNS = "id, agent, status, reason, started, updated, pending, supervised"
+_ONE = f"SELECT {_COLUMNS} FROM rolegraph_runs WHERE id = ?"
 _STORED = ("running", "waiting", *ENDED)  # `interrupted` is `running` with nobody at it.
 _OF_A_RUN = ("records", "frames", "blobs")
 
@@ -36,14 +36,16 @@ class Listing:
 def _row(db: Database, found: tuple[Any, ...]) -> RunRow:
     id, agent, status, reason, started, updated, pending, is_supervised = found
     if status == "running" and not is_supervised and not db.is_locked(id):
+        [again] = db.query(_ONE, id) or [found]
+        if again != found:  # Its owner has just finished.
+            return _row(db, again)
         status = "interrupted"
     requests = [Request(**request) for request in decode(pending)] if pending else []
     return RunRow(id, agent, status, reason, started, updated, requests)
 
 
 def get(db: Database, run: str) -> RunRow | None:
-    sql = f"SELECT {_COLUMNS} FROM rolegraph_runs WHERE id = ?"
-    return next((_row(db, row) for row in (db.query(sql, run) if run.isprintable() else ())), None)
+    return next((_row(db, row) for row in (db.query(_ONE, run) if run.isprintable() else ())), None)
 
 
 def page(db: Database, listing: Listing, after: RunRow | None, size: int) -> list[RunRow]:
@@ -106,9 +108,7 @@ def set_status(
     db: Database, run: str, status: str, reason: str | None, pending: list[Request]
 ) -> None:
     sql = "UPDATE rolegraph_runs SET status = ?, reason = ?, pending = ?, updated = ? WHERE id = ?"
-    db.change(
-        sql, status, reason, mask_urls(encode(pending)) if pending else None, time.time(), run
-    )
+    db.change(sql, status, reason, encode(pending) if pending else None, time.time(), run)
 
 
 def ask_cancel(db: Database, run: str) -> None:

@@ -1,28 +1,25 @@
 """Sort an exception into a kind of failure, and say whether its effect may have happened.
 
-HTTP clients are recognised by their exceptions' names and attributes, so none is imported.
+Of a declared write, whatever came out of a library is in doubt, unless it is a definite refusal.
+Of any other call, only a timeout, a lost connection or a server's fault is.
 """
 
 from __future__ import annotations
 
 import asyncio
-import contextlib
-import re
-from collections.abc import Iterator
+from dataclasses import replace
 
 from pydantic import ValidationError
 
 from rolegraph._base.diagnostics import describe
+from rolegraph._graph.tools.function import Function
+from rolegraph._runtime.client_errors import Fate, fate_of, may_have_retried, retry_after
+from rolegraph._runtime.error_origins import Trouble, is_vouched, leaves, troubles
 from rolegraph._state.records import Outcome
 from rolegraph.errors import ToolFailure
 
 MAX_MESSAGE = 4000
-
-_NEVER_SENT = re.compile(r"ConnectionRefusedError|ConnectError|ConnectTimeout|PoolTimeout|gaierror")
-_MAYBE_SENT = re.compile(
-    r"Timeout|Connection(Reset|Aborted)|BrokenPipe|NetworkError|ProtocolError|Disconnected"
-    r"|IncompleteRead|ChunkedEncodingError|SSLEOFError|JournalError|ClosedResource|BrokenResource"
-)
+_PASSING = {Fate.LOST, Fate.PUT_OFF, Fate.UNSENT}
 
 
 def timed_out(timeout: float, left: float) -> Outcome:
@@ -31,19 +28,48 @@ def timed_out(timeout: float, left: float) -> Outcome:
     return Outcome(kind="transient", message=f"timed out after {timeout:g} s", unsure=True)
 
 
-def outcome_of(error: BaseException) -> Outcome:
-    causes = list(_causes(error))
-    found = {_delivery(cause) for cause in causes} - {None}
-    # One tool may send several requests, so any that may have arrived counts.
-    unsure = "maybe" in found or found == {"wrapper"} or isinstance(error, asyncio.CancelledError)
-    wait = max(map(_retry_after, causes))
+def outcome_of(
+    error: BaseException, function: Function | None = None, *, is_write: bool = False
+) -> Outcome:
+    found = troubles(error, function.home if function else "__main__")
+    fates = [fate_of(trouble) for trouble in found]
+    wait = max((retry_after(cause) or 0.0 for t in found for cause in t.errors), default=0.0)
     if isinstance(error, ToolFailure):
-        unsure |= error.kind == "unknown_outcome"
-        return Outcome(
-            kind=error.kind, message=error.message, data=error.data, unsure=unsure, retry_after=wait
-        )
-    kind = "transient" if found else "error"
-    return Outcome(kind=kind, message=_worded(error), unsure=unsure, retry_after=wait)
+        outcome = Outcome(kind=error.kind, message=error.message, data=error.data)
+    else:
+        kind = "transient" if _PASSING.intersection(fates) else "error"
+        outcome = Outcome(kind=kind, message=_worded(error))
+
+    is_proof = isinstance(error, ToolFailure)
+    if function and function.certain is not None:
+        is_proof = all(_is_named(leaf, function.certain) for leaf in leaves(error))
+        # An earlier request of the same try may have been lost.
+        others = (f for t, f in zip(found, fates, strict=True) if not _has(t, function.certain))
+        unsure = not is_proof or Fate.LOST in others
+    elif is_write:
+        unsure = any(map(_leaves_doubt, found, fates))
+    else:
+        unsure = Fate.LOST in fates
+    unsure |= outcome.kind == "unknown_outcome" or isinstance(error, asyncio.CancelledError)
+    outcome = replace(outcome, unsure=unsure, retry_after=wait)
+    if is_write and not unsure and is_proof:
+        outcome.proof = "given" if getattr(error, "is_proof", True) else "lacking"
+    return outcome
+
+
+def _is_named(error: BaseException, certain: tuple[type[BaseException], ...]) -> bool:
+    cause = error.__cause__ or error.__context__ if isinstance(error, ToolFailure) else None
+    return is_vouched(error) or isinstance(error, certain) or isinstance(cause, certain)
+
+
+def _has(trouble: Trouble, certain: tuple[type[BaseException], ...]) -> bool:
+    return isinstance(trouble.errors[0], certain)
+
+
+def _leaves_doubt(trouble: Trouble, fate: Fate | None) -> bool:
+    if fate is Fate.UNSENT:
+        return may_have_retried(trouble)
+    return fate in (Fate.LOST, Fate.UNCLEAR) or (fate is None and bool(trouble.clients()))
 
 
 def _worded(error: BaseException) -> str:
@@ -54,46 +80,3 @@ def _worded(error: BaseException) -> str:
     # pydantic's own text quotes the input, which may be a secret that no vault has seen.
     faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:10])
     return f"ValidationError for {error.title}: {'; '.join(faults)}"
-
-
-def _causes(error: BaseException | None, depth: int = 0) -> Iterator[BaseException]:
-    if error is not None and depth < 20:
-        yield error
-        for inner in error.exceptions if isinstance(error, BaseExceptionGroup) else ():
-            yield from _causes(inner, depth + 1)
-        # `raise ToolFailure(…) from None` is how a tool vouches that nothing happened.
-        vouched = isinstance(error, ToolFailure) and error.__suppress_context__
-        yield from _causes(error.__cause__ or (None if vouched else error.__context__), depth + 1)
-
-
-def _delivery(error: BaseException) -> str | None:
-    """For a passing fault, say whether the request was acted on: "no" or "maybe".
-
-    A "wrapper" is a client's general error for connections, whose own cause may say more.
-    """
-    status = _status(error)
-    if status is not None:
-        return "no" if status == 429 else "maybe" if status == 408 or status >= 500 else None
-    names = " ".join(kind.__name__ for kind in type(error).__mro__)
-    if _NEVER_SENT.search(names) or "NewConnectionError" in names:
-        return "no"
-    is_lost_to_mcp = "MCPError" in names and getattr(error, "code", 0) in (-32000, -32001)
-    if is_lost_to_mcp or _MAYBE_SENT.search(names) or type(error) is ConnectionError:
-        return "maybe"
-    return "wrapper" if "Connection" in names else None
-
-
-def _status(error: BaseException) -> int | None:
-    for holder in (error, getattr(error, "response", None)):
-        for name in ("status_code", "status", "http_status"):
-            status = getattr(holder, name, None)
-            if isinstance(status, int) and 400 <= status < 600:
-                return status
-    return None
-
-
-def _retry_after(error: BaseException) -> float:
-    for holder in (error, getattr(error, "response", None)):
-        with contextlib.suppress(AttributeError, TypeError, ValueError):
-            return max(0.0, float(holder.headers.get("Retry-After")))  # type: ignore[union-attr]
-    return 0.0

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import inspect
 from collections.abc import Awaitable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,6 +11,7 @@ from rolegraph._base.codec import encode
 from rolegraph._base.concurrency import Eager, cancellations, in_thread
 from rolegraph._base.diagnostics import describe
 from rolegraph._base.secrets import LostSecret, Vault
+from rolegraph._base.sizes import MAX_RESULT, TOO_LARGE, require_storable_size
 from rolegraph._base.values import Unstorable
 from rolegraph._engine.world import Attempt
 from rolegraph._graph.tools.function import Function
@@ -19,10 +19,11 @@ from rolegraph._runtime import rate_limits
 from rolegraph._runtime.chat_models import ask_model
 from rolegraph._runtime.classify_errors import MAX_MESSAGE, outcome_of, timed_out
 from rolegraph._runtime.hedging import hedged
+from rolegraph._runtime.lazy_results import Endless, completed, is_lazy
 from rolegraph._runtime.resources import RunResources
 from rolegraph._state.records import Outcome
 
-MAX_RESULT = 64 * 2**20
+_SIMPLE = (int, float, bool, type(None))  # One of these needs at most a few hashes.
 
 
 def _uncancel(before: int) -> None:
@@ -66,10 +67,16 @@ class Invoker:
                 after,
                 lambda: rate_limits.take_now(tool) and spare(),
             )
-        return self.invoke(tool.function, args, key, timeout, left)
+        return self.invoke(tool.function, args, key, timeout, left, attempt.call.effect == "write")
 
     async def invoke(
-        self, function: Function, args: dict[str, Any], key: str, timeout: float, left: float
+        self,
+        function: Function,
+        args: dict[str, Any],
+        key: str,
+        timeout: float,
+        left: float,
+        is_write: bool = False,
     ) -> Outcome:
         """Call `function` for at most `timeout` seconds, or the `left` of the run's budget."""
         try:
@@ -79,26 +86,33 @@ class Invoker:
             message = "it needs a secret that was not stored, and that cannot be read again"
             return Outcome(kind="error", message=message, made=False)
         except Exception as error:
-            return replace(self._failure(error), unsure=False, made=False)
+            return replace(self._cleaned(outcome_of(error)), unsure=False, made=False)
         before, limit = cancellations(), None
         deadline = asyncio.get_running_loop().time() + min(timeout, left)
         try:
             call = Eager(ready() if function.is_async else in_thread(ready))
             result = call.result
             # A timer is worth its cost only for a call that waits.
-            if call.is_waiting or hasattr(result, "__await__"):
+            if call.is_waiting or is_lazy(result):
                 async with asyncio.timeout_at(deadline) as limit:
                     result = await call.rest() if call.is_waiting else result
-                    if inspect.isawaitable(result):
-                        result = await result
+                    if is_lazy(result):
+                        result = await completed(result)
                 _uncancel(before)
+        except Endless as endless:
+            return Outcome(kind=endless.kind, message=endless.message, unsure=True)
         except (Exception, SystemExit, asyncio.CancelledError) as error:
             is_late = bool(limit and limit.expired())
             if cancellations() > before and not (is_late or _came_from_a_group(error)):
                 raise asyncio.CancelledError from None
             _uncancel(before)
-            return timed_out(timeout, left) if is_late else self._failure(error)
-        return self._result(function, result)
+            if is_late:
+                return timed_out(timeout, left)
+            failure = outcome_of(error, function, is_write=is_write)
+            return await self.vault.gently(lambda: self._cleaned(failure))
+        if type(result) in _SIMPLE:
+            return self._result(function, result)
+        return await self.vault.gently(lambda: self._result(function, result))
 
     def _supplied(self, function: Function, key: str) -> dict[str, Any]:
         own = {"idempotency_key": key, "call_id": key}
@@ -109,9 +123,10 @@ class Invoker:
     def _result(self, function: Function, result: Any) -> Outcome:
         try:
             known = self.vault.size
+            require_storable_size(result)
             value = function.admit_result(result, self.vault.admit)
             if type(value) in (dict, list, str, bytes) and len(encode(value)) > MAX_RESULT:
-                raise Unstorable(f"it is larger than {MAX_RESULT // 2**20} MiB")
+                raise Unstorable(TOO_LARGE)
             # A secret found late in the result may also stand, as plain text, earlier in it.
             return Outcome(self.vault.admit(value) if self.vault.size > known else value)
         except Exception as error:
@@ -122,9 +137,9 @@ class Invoker:
             )
             return Outcome(kind="error", message=self.vault.clean_error(message), happened=True)
 
-    def _failure(self, error: BaseException) -> Outcome:
-        outcome = outcome_of(error)
+    def _cleaned(self, outcome: Outcome) -> Outcome:
         try:
+            require_storable_size(outcome.data)
             data = self.vault.admit(outcome.data)
         except Unstorable:
             data = None

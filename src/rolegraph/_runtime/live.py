@@ -39,6 +39,8 @@ def _of_a_read(outcome: Outcome) -> Outcome:
 
 
 class LiveWorld:
+    is_replay = False
+
     def __init__(
         self,
         graph: Graph,
@@ -88,7 +90,9 @@ class LiveWorld:
 
     async def earlier(self, visit: VisitId) -> list[StepRecord]:
         if not visit.scope and not self._is_new:
-            self._recorded = Recorded(await self._lease.records(visit.number))
+            records = await self._lease.records(visit.number)
+            self._recorded = Recorded(records)
+            self._invoker.vault.expect(markers(records))
         return self._recorded.calls_at(visit)
 
     async def apply(
@@ -102,6 +106,7 @@ class LiveWorld:
             return before
         await self._secrets.recover(args)
         outcome = await self._invoker.invoke(function, args, "", timeout, self._time_left())
+        outcome = await self._secrets.masked(outcome)
         if retraces or function.injected or markers(args):  # A replay has no store or secret.
             self.record(FunctionRecord(visit=visit, node=node, outcome=outcome))
         return outcome
@@ -118,12 +123,12 @@ class LiveWorld:
         return await self._durations.typical()
 
     async def pace(self, attempt: Attempt) -> None:
-        is_made = attempt.early or self._recorded.outcome(attempt)
+        is_made = attempt.early or (not attempt.afresh and self._recorded.outcome(attempt))
         if not is_made and not await rate_limits.wait_turn(attempt.tool, self._time_left()):
             self._is_late.add(attempt.call.id)
 
     async def call(self, attempt: Attempt) -> Outcome:
-        if not self._is_new and (outcome := self._recorded.outcome(attempt)):
+        if not (self._is_new or attempt.afresh) and (outcome := self._recorded.outcome(attempt)):
             return outcome
         call, started = attempt.call, self._now()
         if started >= self._budget or call.id in self._is_late:
@@ -147,9 +152,8 @@ class LiveWorld:
         return self._resources.watch.attempt(attempt, lambda: make(attempt, key, left))
 
     async def _attempt_with_secrets(self, attempt: Attempt, key: str, left: float) -> Outcome:
-        if not attempt.prompt:
-            await self._secrets.recover(attempt.call.args)
-        return await self._invoker.attempt(attempt, key, left)
+        await self._secrets.recover({} if attempt.prompt else attempt.call.args)
+        return await self._secrets.masked(await self._invoker.attempt(attempt, key, left))
 
     def read_early(
         self, tool: Tool, args: dict[str, Any], signature: str, step: str, visit: VisitId

@@ -32,7 +32,7 @@ def _agent(visit: VisitId) -> str:
 
 
 class ReplayWorld:
-    pacing = None
+    pacing, is_replay = None, True
 
     def __init__(self, history: RunHistory, vault: Vault) -> None:
         self.noted: list[Record] = []

@@ -1,49 +1,81 @@
-"""Get back the secrets that reads gave to an earlier process, by making those reads again."""
+"""Get back the secrets that an earlier process knew, so as to use them and to mask them."""
 
 from __future__ import annotations
 
+import asyncio
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from rolegraph._base.codec import digest
 from rolegraph._base.secrets import markers
 from rolegraph._engine.world import DEFAULT_TIMEOUT
 from rolegraph._graph.graph import Graph
+from rolegraph._graph.tools.registry import Tool
 from rolegraph._journal import Lease
 from rolegraph._runtime.invoker import Invoker
-from rolegraph._state.records import CallRecord, SecretRecord
+from rolegraph._state.records import CallRecord, Outcome, SecretRecord
+
+_MOST_UNASKED = 20  # Reads that are made again for secrets that no call has asked for yet.
 
 
-@dataclass(frozen=True)
+@dataclass
 class Secrets:
     lease: Lease
     graph: Graph
     invoker: Invoker
     may_be_lost: bool
+    _sought: set[str] = field(default_factory=set)
+    _turn: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def recover(self, args: dict[str, Any]) -> None:
-        for marker in markers(args) if self.may_be_lost else ():
-            if marker not in self.invoker.vault:
-                await self._read_again(marker)
+        """Before a call, read again the secrets that it needs, and those that it may hold."""
+        if not self.may_be_lost:
+            return
+        async with self._turn:
+            if unseen := self.invoker.vault.unseen - self._sought:
+                self._sought |= unseen
+                await self._read_again(unseen, _MOST_UNASKED)
+            await self._read_again(set(markers(args)))
+
+    async def masked(self, outcome: Outcome) -> Outcome:
+        """Mask the secrets that no read has given again, as far as they stand as words."""
+        vault, said = self.invoker.vault, [outcome.message, outcome.data, outcome.value]
+        if not (vault.unseen and await vault.look_for_unseen(said)):
+            return outcome
+        message, data, value = vault.admit(said)
+        return replace(outcome, message=message, data=data, value=value)
 
     async def comparable(self, args: dict[str, Any], key: str) -> Any:
         """Give arguments as another run would have them: a run's own markers are its alone."""
-        await self.recover(args)
-        return self.invoker.vault.resalted(args, key)
+        if markers(args):
+            await self.recover(args)
+        return await self.invoker.vault.resalted(args, key)
 
-    async def _read_again(self, marker: str) -> None:
+    async def _read_again(self, wanted: set[str], most: int | None = None) -> None:
+        vault = self.invoker.vault
+        if not (lost := {marker for marker in wanted if marker not in vault}):
+            return
+        sources: dict[str, tuple[Tool, list[CallRecord]]] = {}
         for record in await self.lease.records():
-            if not isinstance(record, CallRecord) or record.effect != "read" or record.model:
-                continue
-            # A sub-agent's record does not say which graph it is, so its tool must be the only one.
-            family = self.graph.family() if record.visit.scope else [self.graph]
-            tools = {id(t.function.source): t for g in family if (t := g.tools.get(record.tool))}
-            tool = next(iter(tools.values())) if len(tools) == 1 else None
-            args, value = record.args, record.outcome.value
-            if tool and marker in markers(value) and marker not in markers(args):
-                await self.recover(args)
-                timeout = tool.policy.timeout or DEFAULT_TIMEOUT
-                fresh = await self.invoker.invoke(tool.function, args, "", timeout, math.inf)
-                self.invoker.vault.renew(value, fresh.value)
-                self.lease.note(SecretRecord(visit=record.visit, tool=tool.name, step=record.step))
-                return
+            if isinstance(record, CallRecord) and (tool := self._read_of(record)):
+                given = lost.intersection(markers(record.outcome.value)) - {*markers(record.args)}
+                if given:
+                    lost -= given
+                    name = digest(record.tool, record.args)
+                    sources.setdefault(name, (tool, []))[1].append(record)
+        for tool, records in list(sources.values())[-(most or 0) :]:
+            first, timeout = records[0], tool.policy.timeout or DEFAULT_TIMEOUT
+            await self._read_again(set(markers(first.args)))
+            fresh = await self.invoker.invoke(tool.function, first.args, "", timeout, math.inf)
+            for record in records:
+                vault.renew(record.outcome.value, fresh.value)
+            self.lease.note(SecretRecord(visit=first.visit, tool=tool.name, step=first.step))
+
+    def _read_of(self, record: CallRecord) -> Tool | None:
+        if record.effect != "read" or record.model:
+            return None
+        # A sub-agent's record does not say which graph it is, so its tool must be the only one.
+        family = self.graph.family() if record.visit.scope else [self.graph]
+        tools = {id(t.function.source): t for g in family if (t := g.tools.get(record.tool))}
+        return next(iter(tools.values())) if len(tools) == 1 else None

@@ -53,12 +53,12 @@ class Writes:
         return outcome
 
     async def _intent(self, attempt: Attempt) -> Intent:
-        call = attempt.call
-        args = attempt.tool.function.without_defaults(call.args)
+        call, tool = attempt.call, attempt.tool
+        args = tool.function.without_defaults(call.args)
         if call.key is not None:
             args = await self.secrets.comparable(args, call.key)
         fingerprint = digest(call.tool, args)
-        return Intent(claim_key(call), call.id, fingerprint, attempt.tool.idempotent, call.in_doubt)
+        return Intent(claim_key(call), call.id, fingerprint, tool.repeatable_for, call.in_doubt)
 
     async def _claim_and_make(self, attempt: Attempt, was_begun: bool) -> Outcome | None:
         """Commit the intent, call the tool and commit the outcome. None: the key is busy."""
@@ -78,11 +78,11 @@ class Writes:
         except asyncio.CancelledError:
             outcome = Outcome(kind="transient", message="the run was stopped", unsure=True)
         if outcome.kind and not outcome.happened and (outcome.unsure or claim.unsure):
-            outcome = _unsure(outcome, attempt)
+            outcome = _unsure(outcome, attempt, may_repeat=attempt.tool.repeatable_for > 0)
+        elif outcome.proof == "lacking" and attempt.call.key is not None:
+            outcome = replace(outcome, unsure=True)
         record = call_record(attempt, outcome, started, self.clock())
-        done = outcome.happened or not outcome.kind
-        state = "done" if done else "unknown" if outcome.unsure else "free"
-        await shielded(self.lease.finish(intent, claim, state, record))
+        await shielded(self.lease.finish(intent, claim, record))
         return outcome
 
 
@@ -97,13 +97,16 @@ def _decided(claim: Claim, attempt: Attempt) -> Outcome | None:
         message = f"run {claim.run} used the key '{attempt.call.key}' with other arguments"
         return Outcome(kind="conflict", message=message, made=False)
     if claim.state == "unknown":
-        return _unsure(Outcome(message=f"run {claim.run} started it", made=False), attempt)
+        why = ", and its idempotency key may be forgotten by now" * attempt.tool.idempotent
+        outcome = Outcome(message=f"run {claim.run} started it{why}", made=False)
+        return _unsure(outcome, attempt, may_repeat=False)
     return None
 
 
-def _unsure(outcome: Outcome, attempt: Attempt) -> Outcome:
-    if attempt.tool.idempotent and outcome.kind != "unknown_outcome":
-        return replace(outcome, unsure=True)
+def _unsure(outcome: Outcome, attempt: Attempt, *, may_repeat: bool) -> Outcome:
+    outcome = replace(outcome, unsure=True, proof=None)
+    if may_repeat and outcome.kind != "unknown_outcome":
+        return outcome
     message = f"{attempt.tool.name} may or may not have happened ({outcome.message})"
     kind = "budget" if outcome.kind == "budget" else "unknown_outcome"
-    return replace(outcome, kind=kind, message=message, unsure=True)
+    return replace(outcome, kind=kind, message=message)

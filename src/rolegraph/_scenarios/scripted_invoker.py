@@ -106,10 +106,16 @@ class ScriptedInvoker(Invoker):
             await asyncio.sleep(seconds)
 
     async def invoke(
-        self, function: Function, args: dict[str, Any], key: str, timeout: float, left: float
+        self,
+        function: Function,
+        args: dict[str, Any],
+        key: str,
+        timeout: float,
+        left: float,
+        is_write: bool = False,
     ) -> Outcome:
         with self._loop.doing("working"):
-            return await super().invoke(function, args, key, timeout, left)
+            return await super().invoke(function, args, key, timeout, left, is_write)
 
     async def attempt(self, attempt: Attempt, key: str, left: float) -> Outcome:
         script, name = self._script, _name(attempt)

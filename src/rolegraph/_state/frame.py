@@ -33,6 +33,7 @@ Freshness: TypeAlias = Literal[
 ]
 Leave: TypeAlias = Literal[
     "unasked",
+    "asked",
     "given",
     "withheld",  # It was rejected, or approved on facts that have changed.
 ]
@@ -40,6 +41,7 @@ Stage: TypeAlias = Literal[
     "arriving",  # The visit of the node `at` is yet to begin.
     "failing",  # The same, with failures for that node to catch.
     "paused",  # Its visit has begun, and goes on once people have answered.
+    "reopened",  # Its visit failed, and is made again now that the cause is settled.
 ]
 
 
@@ -127,6 +129,21 @@ class PlanState:
 
 
 @dataclass
+class Entry:
+    """What an executor's visit saw as it began, and the calls that it has decided on since.
+
+    It is kept while the visit may be entered again, so that it then comes to the same calls.
+    """
+
+    node: str
+    usage: Usage
+    failures: list[Failure]
+    visits: dict[str, int]
+    round: int
+    slots: dict[str, list[str | None]] = field(default_factory=dict)  # By step, for each item.
+
+
+@dataclass
 class Frame:
     id: str
     at: str  # The node to visit next, or the one that is paused.
@@ -166,6 +183,8 @@ class Frame:
     usage: Usage = field(default_factory=Usage)
 
     stage: Stage = "arriving"
+    entry: Entry | None = None
+    secrets: list[str] = field(default_factory=list)  # The markers of all that it has met.
     waits: list[Wait] = field(default_factory=list)  # What pauses it, or pauses its sub-agents.
     pauses: int = 0  # Those that have ended.
     status: Status | None = None  # None until the run ends.
@@ -182,14 +201,15 @@ class Frame:
         for call in self.calls.values():
             yield from call.child.family() if call.child else ()
 
-    def names(self) -> dict[str, Any]:
-        """Give all that an expression may read."""
-        meta = {"id": self.id, "usage": dict(vars(self.usage)), "lap": self.lap}
+    def names(self, entry: Entry | None = None) -> dict[str, Any]:
+        """Give all that an expression may read: now, or as a visit began."""
+        then = entry or self
+        meta = {"id": self.id, "usage": dict(vars(then.usage)), "lap": self.lap}
         return self.values | {
             "input": self.input,
             "state": self.state or {},
-            "failures": [dict(vars(failure)) for failure in self.failures],
-            "meta": meta | {"visits": dict(self.visits), "results": dict(self.results)},
+            "failures": [dict(vars(failure)) for failure in then.failures],
+            "meta": meta | {"visits": dict(then.visits), "results": dict(self.results)},
         }
 
     def set(self, name: str, value: Any, origin: Origin) -> None:
@@ -233,7 +253,8 @@ class Frame:
         """Give what is worth storing of a run that ended. With an unknown outcome it may go on."""
         if self.all_waits():
             return self
-        return replace(self, files={}, values={}, origins={}, plans={}, calls={}, rechecks={})
+        ended = replace(self, files={}, values={}, origins={}, plans={}, calls={}, rechecks={})
+        return replace(ended, entry=None, secrets=[])
 
     def dumps(self) -> str:
         return encode(self)

@@ -42,6 +42,8 @@ class Outcome:
     tokens: list[int] | None = None  # Those that a model was sent, and those that it wrote.
     reads: list[str] | None = None  # The signatures of the reads that began during a reply.
     hedged: bool = False  # The tool was called twice for it.
+    # Of a write's certain failure: whether its tool has shown that nothing happened, or cannot.
+    proof: Literal["given", "lacking"] | None = None
 
 
 @cache
@@ -120,6 +122,11 @@ class KeptRecord(StepRecord):
 
     def body(self) -> dict[str, Any]:
         return super().body() | {"item": self.item}
+
+
+@dataclass(kw_only=True)
+class SubagentRecord(StepRecord):
+    KIND = "subagent"
 
 
 @dataclass(kw_only=True)

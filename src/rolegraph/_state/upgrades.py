@@ -8,6 +8,9 @@ from __future__ import annotations
 
 from typing import Any
 
+from rolegraph._base.codec import encode
+from rolegraph._base.values import MARKER
+
 FORMAT = 2
 
 Stored = dict[str, Any]
@@ -28,6 +31,7 @@ def _states_for_flags(frame: Stored) -> None:
             theirs |= {wait["id"]: wait for wait in child["waits"]}
     frame["format"] = 2
     frame["stage"] = _first_set(frame, mid_visit="paused", failing="failing") or "arriving"
+    frame["secrets"] = sorted(set(MARKER.findall(encode(frame))))
     asking = frame.pop("asking")
     frame["waits"] = [
         theirs.get(request["id"]) or request | {"text": request["question"], "input": asking}

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from rolegraph._base.expressions import EvaluationError
+from rolegraph._base.secrets import mask_urls
 from rolegraph._base.values import MARKER
 from rolegraph._engine.calls.identity import CallIndex
 from rolegraph._engine.calls.site import CallSite
@@ -77,7 +78,9 @@ async def _is_approved(scene: Scene, call: CallState, site: CallSite) -> Ruling:
         return None
     context = scene.context
     call.args = site.tool.function.spelled_out(call.args, context.vault.admit)
-    return Approval(call.request_id(context.frame.id), call.tool, call.args, site.step, why)
+    call.leave = "asked" if call.leave == "unasked" else call.leave
+    id = call.request_id(context.frame.id)
+    return Approval(id, call.tool, call.args, site.step, mask_urls(why))
 
 
 def _why_ask(scene: Scene, call: CallState, site: CallSite) -> str:
@@ -95,13 +98,15 @@ def _why_ask(scene: Scene, call: CallState, site: CallSite) -> str:
     if call.tool in scene.index.graphs_left_half_done:
         return "an earlier call of it, with other arguments, wrote and then failed"
     repeats = call.effect == "write" and call.tool in scene.index.tools_with_kept_writes
-    return _REREAD if repeats and site.reread and not call.attempts else ""
+    if repeats and site.reread and not call.attempts:
+        return _REREAD
+    return "it was asked for before, and has no answer" if call.leave == "asked" else ""
 
 
 async def _rests_on_fresh_facts(scene: Scene, call: CallState, site: CallSite) -> Ruling:
     try:
         if site.recheck and not _is_under_way(call):
-            await site.recheck()
+            await site.recheck(call)
     except ToolFailure as failure:
         if failure.kind == "doubt" and call.leave == "given":
             call.leave = "withheld"
@@ -110,12 +115,12 @@ async def _rests_on_fresh_facts(scene: Scene, call: CallState, site: CallSite) -
 
 
 UP_TO_APPROVAL: Sequence[Guard] = (_has_a_key, _is_undecided, _is_approved)
-GUARDS: Sequence[Guard] = (*UP_TO_APPROVAL, _rests_on_fresh_facts)
+BEFORE_EACH_TRY: Sequence[Guard] = (_rests_on_fresh_facts,)
 
 
 def is_guarded(call: CallState, site: CallSite) -> bool:
     """Whether any guard could have a say. Most reads are spared the cost of asking them."""
-    has_conditions = site.approval or site.recheck or site.tool.approve
+    has_conditions = site.approval or site.tool.approve
     return call.effect != "read" or call.leave != "unasked" or bool(has_conditions)
 
 

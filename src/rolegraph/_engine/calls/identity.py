@@ -47,7 +47,7 @@ def reopen(frame: Frame) -> bool:
     frame.at = frame.failures[0].node
     frame.failures = [failure for failure in frame.failures if failure.node != frame.at]
     frame.status = frame.reason = frame.output = None
-    frame.stage = "arriving"
+    frame.stage = "reopened"
     return True
 
 
@@ -97,8 +97,10 @@ class CallIndex:
             if (call.lap == frame.lap or call.in_doubt) and call.status != "undone":
                 self._index(call)
         # If this visit was made before, each slot gets the call that it had then.
-        mine = (r for r in earlier if (r.visit.scope, r.plan) == (scope, plan) and not r.purpose)
+        mine = [r for r in earlier if (r.visit.scope, r.plan) == (scope, plan) and not r.purpose]
         self._promised = {record.slot: record.call for record in mine}
+        self._recorded = {(record.step, record.item): record for record in mine}
+        self.has_decided = bool(mine or (frame.entry and frame.entry.slots))
         self._spoken_for = set(self._promised.values())
 
     def _index(self, call: CallState) -> None:
@@ -120,6 +122,13 @@ class CallIndex:
                 self._read_before.add(call.signature)
             elif call.status != "open":
                 self.tools_with_kept_writes.add(call.tool)
+
+    def decided(self, step: str, item: int | None) -> CallState | StepRecord | None:
+        """Give what an item's call was when this visit was entered before, if it had one."""
+        slots = self._frame.entry.slots.get(step, ()) if self._frame.entry else ()
+        if (item or 0) < len(slots) and (call := self._by_slot.get(slots[item or 0] or "")):
+            return call
+        return self._recorded.get((step, item))
 
     def find(
         self, tool: Tool, args: dict[str, Any], name: str, slot: str, *, adopt: bool

@@ -10,7 +10,14 @@ from typing import Any
 from rolegraph._base.concurrency import stop_if_cancelled
 from rolegraph._base.values import to_value
 from rolegraph._engine.calls.budget import Meter
-from rolegraph._engine.calls.guards import GUARDS, Guard, Scene, is_guarded, rule_on
+from rolegraph._engine.calls.guards import (
+    BEFORE_EACH_TRY,
+    UP_TO_APPROVAL,
+    Guard,
+    Scene,
+    is_guarded,
+    rule_on,
+)
 from rolegraph._engine.calls.identity import CallIndex
 from rolegraph._engine.calls.model_calls import Misfit
 from rolegraph._engine.calls.priority_semaphore import PrioritySemaphore
@@ -19,7 +26,7 @@ from rolegraph._engine.calls.subagents import run_subagent
 from rolegraph._engine.context import Caller, Context
 from rolegraph._engine.world import Attempt
 from rolegraph._state.frame import CallFailure, CallState
-from rolegraph._state.records import KeptRecord, Outcome, StepRecord
+from rolegraph._state.records import KeptRecord, Outcome, StepRecord, SubagentRecord
 from rolegraph._state.waits import Approval, Wait
 from rolegraph.errors import ToolFailure
 
@@ -69,22 +76,12 @@ class CallPipeline:
         self._scene = Scene(context, self.index, names, self._pauses)
         reads = (c for c in self._frame.calls.values() if c.effect == "read" and not c.model)
         self._untouched = {call.id: call for call in reads}
-        self._meter = Meter(context, earlier)
+        self._meter, self.earlier = Meter(context, earlier), earlier
 
     async def settle(self, call: CallState, site: CallSite) -> Any:
         """Give the call's value, making it if need be. Raises `ToolFailure` or `Waiting`."""
         if call.round < self._frame.round and call.has_happened:
-            kept = KeptRecord(
-                visit=self._visit,
-                call=call.id,
-                step=site.step,
-                tool=call.tool,
-                args=call.args,
-                plan=call.plan,
-                slot=call.slot,
-                item=site.item,
-            )
-            self._context.world.record(kept)
+            self._note(KeptRecord, call, site.step, site.item)
         call.round, call.step = self._frame.round, site.step
         while call.id in self._busy:
             settled = self._busy[call.id] = self._busy[call.id] or asyncio.Event()
@@ -92,18 +89,27 @@ class CallPipeline:
         self._busy[call.id] = None
         try:
             if is_guarded(call, site):
-                await self.pass_guards(call, site, GUARDS)
+                await self.pass_guards(call, site, UP_TO_APPROVAL)
             while self._may_try(call, site):
+                if site.recheck and await self._is_stopped(call, site, BEFORE_EACH_TRY):
+                    break
                 await self._try(call, site)
         finally:
             if twins := self._busy.pop(call.id):
                 twins.set()
         return _value_of(call)
 
+    def _note(self, kind: type[StepRecord], call: CallState, step: str, item: int | None) -> None:
+        what: dict[str, Any] = {"tool": call.tool, "args": call.args, "plan": call.plan}
+        record = kind(visit=self._visit, call=call.id, step=step, slot=call.slot, item=item, **what)
+        self._context.world.record(record)
+
     async def pass_guards(self, call: CallState, site: CallSite, guards: Sequence[Guard]) -> None:
         """Settle a call if a guard refuses it or knows its outcome. Raises `Waiting`."""
-        if call.has_happened or call.failure:
-            return
+        if not (call.has_happened or call.failure):
+            await self._is_stopped(call, site, guards)
+
+    async def _is_stopped(self, call: CallState, site: CallSite, guards: Sequence[Guard]) -> bool:
         match ruling := await rule_on(self._scene, call, site, guards):
             case Approval():
                 raise Waiting(ruling)
@@ -111,6 +117,7 @@ class CallPipeline:
                 call.failure, call.tries = ruling, 0
             case Outcome():
                 self._apply(call, ruling)
+        return ruling is not None
 
     def _may_try(self, call: CallState, site: CallSite) -> bool:
         if call.has_happened or not call.failure:
@@ -197,6 +204,8 @@ class CallPipeline:
     async def _delegate(self, attempt: Attempt) -> Outcome:
         step = attempt.step + ("" if attempt.item is None else f"[{attempt.item}]")
         caller = Caller(self._context, step, self._meter.call, self._shared)
+        if attempt.call.child is None and not attempt.purpose:
+            self._note(SubagentRecord, attempt.call, attempt.step, attempt.item)
         if outcome := await run_subagent(attempt.call, attempt.tool, caller):
             return outcome
         assert attempt.call.child is not None

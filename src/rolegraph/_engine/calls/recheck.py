@@ -3,6 +3,9 @@
 A step that an expression names is read again, and the expression is worked out anew. A node's
 value cannot be worked out here, so any change in the reads behind it counts. But beside a step or
 an observer's fact, other values, such as a verdict, only say which part matters, and stay fixed.
+
+After an interruption the recorded reads are old. They stand only for writes that had begun; if any
+may still begin, the reads are made afresh, and their records replace the old ones.
 """
 
 from __future__ import annotations
@@ -15,10 +18,13 @@ from rolegraph._base.codec import digest, show
 from rolegraph._base.expressions import EvaluationError, Expression, Path
 from rolegraph._engine.calls.pipeline import CallPipeline
 from rolegraph._engine.calls.site import CallSite
+from rolegraph._engine.calls.subagents import next_child
 from rolegraph._engine.context import Context
 from rolegraph._engine.scheduler import schedule
 from rolegraph._graph.spec import Observer
+from rolegraph._state.frame import CallState
 from rolegraph._state.provenance import Origin, origin_of
+from rolegraph._state.records import AttemptRecord, CallRecord
 from rolegraph.errors import ToolFailure
 
 
@@ -39,14 +45,46 @@ class Recheck:
         self._lock = asyncio.Lock()
         self._fresh: dict[str, Any] = {}
         self._failure: ToolFailure | None = None
+        self._visit, self._afresh = context.visit, True
+        self._begun: dict[tuple[str, int], int] = {}  # Attempts, by their places in the records.
+        self._last_read = -1
 
-    async def __call__(self, expressions: list[Expression], values: Mapping[str, Any]) -> None:
+    def expect(self, calls: list[CallState]) -> None:
+        """Learn which calls rest on it, and how far they had come if this visit was made before."""
+        children = {
+            f"/{next_child(call)}@": call for call in calls if self._tools[call.tool].is_graph
+        }
+        seen_through: set[str] = set()
+        for place, record in enumerate(self._calls.earlier):
+            if not isinstance(record, AttemptRecord):
+                continue
+            if (record.visit, record.step, record.purpose) == (self._visit, self._step, "recheck"):
+                self._last_read = place
+            elif record.visit == self._visit:
+                self._begun.setdefault(record.id, place)
+                seen_through.add(record.call)
+                if isinstance(record, CallRecord) and record.outcome.kind == "transient":
+                    seen_through.remove(record.call)
+            elif record.effect != "read":
+                for call in (call for id, call in children.items() if id in record.visit.scope):
+                    self._begun.setdefault((call.id, call.attempts + 1), place)
+                    seen_through.add(call.id)
+        self._afresh = any(
+            not (call.has_happened or call.failure or call.id in seen_through) for call in calls
+        )
+
+    async def __call__(
+        self, expressions: list[Expression], values: Mapping[str, Any], call: CallState
+    ) -> None:
         """Raise a `doubt` if any expression has changed, and doubt the reads behind it."""
         reads = [self._reads(expression) for expression in expressions]
         async with self._lock:
             await schedule(
                 {id: () for ids in reads for id in ids if id not in self._fresh}, self._read
             )
+        began = self._begun.get((call.id, call.attempts + 1))
+        if began is not None and (self._afresh or began < self._last_read):
+            return  # These are not the reads that let it through.
         if self._failure:
             raise self._failure
         for expression, ids in zip(expressions, reads, strict=True):
@@ -71,7 +109,9 @@ class Recheck:
             self._fresh[id] = read.value
             return True
         try:
-            site = CallSite(step=self._step, tool=self._tools[read.tool], purpose="recheck")
+            site = CallSite(
+                step=self._step, tool=self._tools[read.tool], purpose="recheck", afresh=self._afresh
+            )
             self._fresh[id] = await self._calls.read_afresh(read, digest(id, self._tool), site)
         except ToolFailure as failure:
             self._fresh[id] = None

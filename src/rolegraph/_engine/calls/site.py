@@ -22,7 +22,8 @@ class CallSite:
     options: Step | None = None
     approval: str = ""  # Why the step itself asks for approval.
     reread: bool = False  # Its arguments rest on a read that was made again.
-    recheck: Callable[[], Awaitable[None]] | None = None
+    recheck: Callable[[CallState], Awaitable[None]] | None = None
+    afresh: bool = False  # As an attempt has it.
     purpose: str | None = None
     request: ModelRequest | None = None  # Where the call is one of a model.
     adopts_early: bool = False  # No write comes before it, so an early read will do.
@@ -47,4 +48,5 @@ class CallSite:
             purpose=self.purpose,
             prompt=self.request.prompt if self.request else None,
             pauses=pauses,
+            afresh=self.afresh,
         )

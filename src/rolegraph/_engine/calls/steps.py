@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
@@ -9,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rolegraph._base.expressions import EvaluationError
+from rolegraph._base.secrets import alike, markers
 from rolegraph._base.values import Unstorable
 from rolegraph._engine.calls.guards import UP_TO_APPROVAL
 from rolegraph._engine.calls.identity import signature
@@ -22,6 +24,7 @@ from rolegraph._graph.plans import Plan, Step, ToolCall
 from rolegraph._graph.spec.edges import NAMED_ONLY
 from rolegraph._state.frame import CallState, PlanState, Undo
 from rolegraph._state.provenance import Origin, origin_of
+from rolegraph._state.records import StepRecord
 from rolegraph._state.waits import Wait
 from rolegraph.errors import ToolFailure
 from rolegraph.run import Failure
@@ -50,6 +53,7 @@ class StepRunner:
     values: dict[str, Any]  # What steps may read. It grows as they finish.
     origins: dict[str, Origin]
     _items: dict[str, list[_Item]] = field(default_factory=dict)  # Of unfinished steps.
+    _finished: dict[str, list[_Item]] = field(default_factory=dict)
 
     async def run(self, steps: list[str], *, by_path: bool) -> None:
         """With `by_path`, a free place goes to the step with the longest way still to go."""
@@ -85,6 +89,10 @@ class StepRunner:
     def waits(self) -> list[Wait]:
         return list({w.id: w for _, item in self._in_order() for w in item.waits}.values())
 
+    def slots(self) -> dict[str, list[str | None]]:
+        steps = (self._finished | self._items).items()
+        return {name: [i.call.slot if i.call else None for i in items] for name, items in steps}
+
     def skipped(self) -> list[str]:
         return [
             name
@@ -107,8 +115,10 @@ class StepRunner:
         for item in items:
             if site := self._want(name, item, repeats, reread_in == frame.lap, recheck):
                 wanted.append((item, site))
-        if recheck and await self._any_waits(wanted):
-            return False
+        if recheck:
+            if await self._any_waits(wanted):
+                return False
+            recheck.expect([item.call for item, _ in wanted if item.call])
         if len(wanted) == 1:
             await self._settle(*wanted[0])
         else:
@@ -146,7 +156,7 @@ class StepRunner:
         value = [item.value for item in items] if is_list else items[0].value
         self.values[name] = self.state.results[name] = value
         self.origins[name] = self.state.origins[name] = origin
-        del self._items[name]
+        self._finished[name] = self._items.pop(name)
         return True
 
     def _arguments(self, call: ToolCall, values: Mapping[str, Any]) -> dict[str, Any]:
@@ -157,15 +167,27 @@ class StepRunner:
         except (EvaluationError, Unstorable) as error:
             raise ToolFailure("invalid", str(error)) from None
 
+    def _decided(self, name: str, item: _Item) -> CallState | StepRecord | None:
+        """What was decided stands. A replay takes a record's word only for what is secret in it."""
+        before, step = self.calls.index.decided(name, item.index), self.plan.steps[name]
+        binds = isinstance(before, CallState) or not self.context.world.is_replay
+        if before and markers(before.args):
+            # That also shows the vault any password that is written in the plan.
+            with contextlib.suppress(ToolFailure, EvaluationError):
+                is_alike = alike(before.args, self._arguments(step.call, item.values))
+                binds = binds or (is_alike and (not step.when or step.when(item.values)))
+        return before if binds else None
+
     def _want(
         self, name: str, item: _Item, repeats: dict[str, int], reread: bool, recheck: Recheck | None
     ) -> CallSite | None:
         """Find the item's call, unless it needs none or its arguments are wrong."""
         step, graph = self.plan.steps[name], self.context.graph
         try:
-            if item.failure or (step.when and not step.when(item.values)):
+            before = self._decided(name, item) if self.calls.index.has_decided else None
+            if item.failure or (not before and step.when and not step.when(item.values)):
                 return None
-            args = self._arguments(step.call, item.values)
+            args = before.args if before else self._arguments(step.call, item.values)
             tool = graph.tools[step.call.tool]
             request = request_of_tool(self.context, tool, args) if tool.prompt else None
             approve = step.approve is not None and step.approve(item.values)
@@ -185,6 +207,7 @@ class StepRunner:
         else:
             repeat = repeats[identity] = repeats.get(identity, -1) + 1
             slot, adopt = f"{identity[:16]}/{name}/{repeat}", True
+        slot = before.slot if before else slot
         item.call = self.calls.index.find(tool, args, identity, slot, adopt=adopt)
         item.call.model = request.prompt.model if request else None
         why = f"the step has `approve: {step.approve.text}`" if step.approve and approve else ""

@@ -15,6 +15,10 @@ from rolegraph._state.records import Outcome
 from rolegraph.errors import InputError, ToolFailure
 
 
+def next_child(call: CallState) -> str:
+    return digest(call.id, call.attempts)[:16]
+
+
 async def run_subagent(call: CallState, tool: Tool, caller: Caller) -> Outcome | None:
     """Take a sub-agent as far as it goes. None: it waits, for what its frame says."""
     above = caller.context
@@ -24,10 +28,10 @@ async def run_subagent(call: CallState, tool: Tool, caller: Caller) -> Outcome |
         if depth > (tool.max_depth or 0):
             raise ToolFailure("invalid", f"{tool.name} is nested deeper than its `max_depth`")
         try:
-            given = accept_arguments(graph, call.args)
+            given = accept_arguments(graph, call.args, above.vault)
         except InputError as error:
             raise ToolFailure("invalid", " ".join(p.message for p in error.problems)) from None
-        id = digest(call.id, call.attempts)[:16]
+        id = next_child(call)
         call.child = Frame(id, graph.spec.first, above.vault.admit(given), seed=id, began=None)
     child = call.child
     # Begun anew, it would make its writes again. So a further try goes on from what failed.

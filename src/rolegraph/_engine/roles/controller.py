@@ -7,6 +7,7 @@ from typing import Any
 
 from rolegraph._base.expressions import EvaluationError
 from rolegraph._base.expressions.readings import readings
+from rolegraph._base.secrets import mask_urls
 from rolegraph._engine.context import Context
 from rolegraph._graph.spec import Edge
 from rolegraph._state.records import Considered
@@ -58,6 +59,6 @@ def _applies(edge: Edge, taken: int, values: dict[str, Any], note: Considered) -
             note["spent"] = True
             return False
     if edge.when:
-        note["when"], note["read"] = edge.when.text, readings(edge.when, values)
+        note["when"], note["read"] = mask_urls(edge.when.text), readings(edge.when, values)
         note["holds"] = bool(edge.when(values))
     return bool(note.get("holds", True))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from rolegraph._engine.calls.pipeline import CallPipeline
 from rolegraph._engine.calls.steps import StepRunner
 from rolegraph._engine.context import Context
@@ -9,7 +11,7 @@ from rolegraph._engine.roles.model_planner import with_results
 from rolegraph._engine.roles.planner import plan_of
 from rolegraph._graph.plans import Plan
 from rolegraph._graph.spec import Executor
-from rolegraph._state.frame import PlanState
+from rolegraph._state.frame import Entry, Frame, PlanState
 from rolegraph._state.provenance import Origin
 from rolegraph._state.records import SkippedRecord
 from rolegraph.errors import ToolFailure
@@ -24,7 +26,8 @@ async def execute(context: Context, node: Executor) -> list[Failure]:
         raise ToolFailure("invalid", f"there is no plan to run: planner '{planner}' has made none")
     state = frame.plans[planner]
     plan = plan_of(context, planner, state)
-    start, stop = _window(context, node, state, len(plan.steps))
+    entry = _enter(frame)
+    start, stop = _window(frame, node, state, len(plan.steps))
     steps = list(plan.steps)[start:stop]
     is_written = state.steps is None
     for step in steps:
@@ -32,7 +35,7 @@ async def execute(context: Context, node: Executor) -> list[Failure]:
             table.pop(step, None)
     frame.unset(steps if is_written else ())
 
-    names = frame.names()
+    names = frame.names(entry)
     outside = {key: value for key, value in names.items() if key not in plan.steps}
     earlier = await context.world.earlier(context.visit)
     calls = CallPipeline(context, f"{planner}/{plan.id}", earlier, names, node.concurrency)
@@ -50,18 +53,30 @@ async def execute(context: Context, node: Executor) -> list[Failure]:
                     frame.set(step, state.results[step], state.origins[step])
 
     failures, frame.early = runner.failures(), []
-    if state.history is not None and planner in frame.values:
-        frame.values[planner] = frame.values[planner] | {"messages": with_results(state, failures)}
     if not any(failure.kind == "budget" for failure in failures):
         frame.waits = runner.waits()
+    if state.history is not None and planner in frame.values and not frame.waits:
+        frame.values[planner] = frame.values[planner] | {"messages": with_results(state, failures)}
+    if failures or frame.waits:
+        entry.slots |= runner.slots()
     if failures and not frame.waits and (skipped := runner.skipped()):
         context.world.record(SkippedRecord(visit=context.visit, steps=skipped))
     if not failures and not frame.waits:
-        state.taken = stop
+        state.taken, frame.entry = stop, None
         results = {step: state.results[step] for step in plan.steps if step in state.results}
         origin = Origin(parts={"results": Origin(parts=dict(state.origins))})
         frame.set(name, {"results": results, "remaining": len(plan.steps) - stop}, origin)
     return failures
+
+
+def _enter(frame: Frame) -> Entry:
+    entry = frame.entry
+    if entry is None or entry.node != frame.at:
+        usage, visits = replace(frame.usage), dict(frame.visits)
+        entry = frame.entry = Entry(frame.at, usage, frame.failures, visits, frame.round)
+    elif entry.round != frame.round:  # Reads may be made again, or the graph has changed.
+        entry.round, entry.slots = frame.round, {}
+    return entry
 
 
 def _may_queue(context: Context, node: Executor, plan: Plan, steps: list[str]) -> bool:
@@ -72,16 +87,15 @@ def _may_queue(context: Context, node: Executor, plan: Plan, steps: list[str]) -
     return len(steps) > node.concurrency or plan.has_loops or is_limited
 
 
-def _window(context: Context, node: Executor, state: PlanState, size: int) -> tuple[int, int]:
+def _window(frame: Frame, node: Executor, state: PlanState, size: int) -> tuple[int, int]:
     """Give the steps to run, by their places. Within one lap an executor keeps its own start."""
-    frame = context.frame
     lap, start = state.starts.get(frame.at, (None, 0))
     if lap != frame.lap:
         start = 0 if node.take is None and state.taken >= size else state.taken
         state.starts[frame.at] = [frame.lap, start]
     if node.take is None:
         return start, size
-    take = node.take(frame.names())
+    take = node.take(frame.names(frame.entry))
     if type(take) is not int or take < 1:
         raise ToolFailure("error", f"`take` must be a whole number from 1, and it is {take!r}")
     return start, min(size, start + take)

@@ -6,9 +6,11 @@ must pause, and else the node `at`.
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from rolegraph._base.expressions import EvaluationError
+from rolegraph._base.secrets import mask_urls
 from rolegraph._base.values import Unstorable
 from rolegraph._engine.context import Context
 from rolegraph._engine.roles.controller import Choice, choose
@@ -28,15 +30,21 @@ async def visit(context: Context) -> None:
     frame, name = context.frame, context.frame.at
     try:
         if frame.stage == "paused" or _begin(context):
+            if frame.stage in ("arriving", "failing") and _is_executor(context):
+                frame.entry = None
             frame.stage = "failing" if frame.stage == "failing" else "arriving"
             if frame.taking is None:
                 await _work_and_choose(context)
             if frame.taking is not None:
                 await take(context, frame.taking)
     except (EvaluationError, Unstorable) as error:  # On an edge, where nothing can catch it.
-        frame.failures = [*frame.failures, Failure(name, "error", str(error), name)]
+        frame.failures = [*frame.failures, Failure(name, "error", mask_urls(str(error)), name)]
         frame.waits = []
         end(context, "escalated", "error")
+
+
+def _is_executor(context: Context) -> bool:
+    return isinstance(context.graph.spec.nodes[context.frame.at], Executor)
 
 
 def _begin(context: Context) -> bool:
@@ -67,7 +75,7 @@ def _begin(context: Context) -> bool:
 async def _work_and_choose(context: Context) -> None:
     frame, name = context.frame, context.frame.at
     role = context.graph.spec.nodes[name].role
-    failures = await _work(context)
+    failures = [replace(f, message=mask_urls(f.message)) for f in await _work(context)]
     now = context.world.clock(context.visit)
     frame.began = now if frame.began is None else frame.began
     frame.usage.seconds = now - frame.began
@@ -163,7 +171,7 @@ def _record_decision(context: Context, choice: Choice, *, failing: bool = False)
     }
     if choice.index is not None:
         edge = spec.edges[frame.at][choice.index]
-        when = edge.when.text if edge.when else None
+        when = mask_urls(edge.when.text) if edge.when else None
         decision = {"kind": edge.kind, "to": edge.target, "reason": edge.reason, "when": when}
     is_controller = spec.nodes[frame.at].role == "controller"
     if is_controller:

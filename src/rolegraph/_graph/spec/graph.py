@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import math
 import re
 from collections.abc import Mapping
 from functools import cached_property
@@ -10,6 +12,8 @@ from typing import Annotated, Any, Literal, NamedTuple
 from pydantic import BeforeValidator, Discriminator, Field, Tag, WithJsonSchema, model_validator
 
 from rolegraph._base.diagnostics import Fault
+from rolegraph._base.durations import seconds_of
+from rolegraph._base.expressions import EvaluationError, Expression
 from rolegraph._graph.spec.base import (
     Backoff,
     Count,
@@ -110,7 +114,17 @@ class Rate(NamedTuple):
         return cls(int(found[1]), int(found[2] or 1) * _PERIODS[found[3]])
 
 
+def _lifetime(data: Any) -> float:
+    if data == "forever":
+        return math.inf
+    with contextlib.suppress(Fault, EvaluationError):
+        if isinstance(data, str) and not (expression := Expression.of(data)).names:
+            data = expression({})
+    return seconds_of(data)
+
+
 _Rate = Annotated[Rate, parsed_by(Rate.of)]
+_Lifetime = Annotated[float, parsed_by(_lifetime), WithJsonSchema({"type": ["string", "number"]})]
 
 
 class Policy(Model):
@@ -120,6 +134,9 @@ class Policy(Model):
     touches: Annotated[Names | None, "The resources that it reads or changes."] = None
     key: Annotated[
         Template | None, "Text with {argument} in it. A write is made once for each key."
+    ] = None
+    idempotent_for: Annotated[
+        _Lifetime | None, "How long its provider keeps an idempotency key, such as 23h, or forever."
     ] = None
     approve: Annotated[
         Expr | None, "A condition over its arguments, under which a person must approve."

@@ -8,7 +8,7 @@ import datetime as dt
 import functools
 import json
 import operator
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
@@ -181,6 +181,7 @@ class Input(Model):
         if isinstance(value, Written) and "Decimal" in self.type.text:
             value = value.exact
         if isinstance(value, SecretStr) and self.type.accepts(value.get_secret_value()):
+            self.check_size(value, subject)
             return value
         try:
             value = self.type.adapter.validate_python(value)
@@ -191,14 +192,15 @@ class Input(Model):
             if first["type"].startswith(("date", "time")):
                 hint = "Write it in ISO form, such as 2024-02-29 or 2024-02-29T13:30:00Z."
             raise Fault("wrong-type", f"{subject} must be {self.type.text}.", hint) from None
-        self._check_size(value, subject)
+        self.check_size(value, subject)
         return value
 
-    def _check_size(self, value: Any, subject: str) -> None:
-        size = len(value) if isinstance(value, str | bytes | list | dict) else value
+    def check_size(self, value: Any, subject: str) -> None:
+        size = len(value) if isinstance(value, Sized) else value
         if not isinstance(size, int | float | Decimal):
             return
         said = f"{subject} {'is' if size is value else 'has the length'} {size}"
+        said = f"{subject} is out of range" if self.is_secret and size is value else said
         if self.maximum is not None and (size != size or exact(size) > self.maximum):
             message = f"{said}, and its maximum is {self.maximum}."
             raise Fault("over-maximum", message, "Give less, or raise `maximum` in the graph.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime as dt
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, TypeVar, overload
 
@@ -24,6 +25,8 @@ def tool(
     effect: Literal["read", "write"] | None = None,
     touches: str | Sequence[str] | None = None,
     key: str | None = None,
+    certain: type[BaseException] | Sequence[type[BaseException]] | None = None,
+    idempotent_for: float | str | dt.timedelta | None = None,
     approve: bool | str | None = None,
     timeout: float | None = None,
     retry: int | None = None,
@@ -45,11 +48,16 @@ def tool(function: Any = None, /, **options: Any) -> Any:
     - `description`: what models are told of it. The default is its docstring.
     - `parameters`, `returns`: JSON Schemas to use in place of its annotations.
 
+    `certain` names the only exceptions that prove that a write did not happen. With it any other
+    leaves the write in doubt, but for `raise ToolFailure(…) from None`.
+
     These are its policy, which a graph's `policies` can add to or override:
 
     - `effect`: `"read"` or `"write"`. It decides which steps wait for which.
     - `touches`: the resources that it reads or changes. The default is all of them.
     - `key`: text with `{argument}` in it. The write is made once for each key, in all runs.
+    - `idempotent_for`: how long its provider keeps an idempotency key, such as `"23h"`. A write
+      that has been in doubt for longer is not sent again. The default is `"forever"`.
     - `approve`: `True`, or a condition on its arguments, under which a person must approve a
       call. A graph cannot take this away.
     - `timeout`: the seconds allowed for one try.

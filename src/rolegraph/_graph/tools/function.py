@@ -23,6 +23,7 @@ from rolegraph._base.codec import show
 from rolegraph._base.diagnostics import Fault, suggest
 from rolegraph._base.secrets import markers
 from rolegraph._base.values import Written, to_value
+from rolegraph._graph.tools.declaration import MARK
 from rolegraph.errors import ToolFailure
 
 _EMPTY = inspect.Parameter.empty
@@ -146,6 +147,7 @@ class Function:
         self.parameters: dict[str, Parameter] = {}
         self.injected: dict[str, str] = {}  # Parameter -> what the engine puts in it.
         self.takes_any = False
+        self.certain: tuple[type[BaseException], ...] | None = None  # As @tool has it.
         self._positional: list[str] = []
         target = function if inspect.isroutine(function) else type(function).__call__
         self.is_async = inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(target)
@@ -165,6 +167,17 @@ class Function:
                 self.parameters[key] = Parameter(key, annotation, parameter.default)
             if parameter.kind is parameter.POSITIONAL_ONLY:
                 self._positional.append(key)
+
+    @cached_property
+    def home(self) -> str:
+        """The package whose code is this function's own, even where that is installed.
+
+        A function that nobody declared a tool may be a library's, so then it is only its module.
+        """
+        inner = getattr(self.source, "func", None) or getattr(self.source, "coroutine", None)
+        module = str(getattr(inner or self.source, "__module__", None))
+        is_declared = hasattr(self.source, MARK) or (inner and self.source is not self.function)
+        return module.partition(".")[0] if is_declared else module
 
     @cached_property
     def schema(self) -> dict[str, Any]:

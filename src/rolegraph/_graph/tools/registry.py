@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import math
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -38,6 +39,15 @@ def _is_langchains(thing: Any) -> bool:
     return any(kind.__name__ == "BaseTool" for kind in type(thing).__mro__)
 
 
+def _exceptions(given: Any, tool: str) -> tuple[type[BaseException], ...]:
+    kinds = tuple(given) if isinstance(given, list | tuple | set | frozenset) else (given,)
+    for kind in kinds:
+        if not (isinstance(kind, type) and issubclass(kind, BaseException)):
+            message = f"in the @tool of {tool}, `certain` holds {kind!r}, not an exception's class."
+            raise Fault("wrong-type", message, "Write it as certain=[CardError, …].")
+    return kinds
+
+
 @dataclass(frozen=True)
 class Tool:
     name: str
@@ -62,6 +72,7 @@ class Tool:
         own = inspect.getdoc(function) if inspect.isroutine(function) else None
         about = options.pop("description", own or "")
         parameters, returns = options.pop("parameters", None), options.pop("returns", None)
+        certain = options.pop("certain", None)
         if not callable(function) or not (name or declared):
             hint = "Give a function, or a mapping of names to callables."
             raise Fault("import", f"{function!r} cannot be a tool.", hint)
@@ -78,6 +89,7 @@ class Tool:
             if parameters is None
             else DescribedFunction(function, name, injected, parameters)
         )
+        seen.certain = None if certain is None else _exceptions(certain, name)
         return cls(name, seen, Policy(), (), about, returns).under(policy)
 
     @classmethod
@@ -137,6 +149,12 @@ class Tool:
     @property
     def idempotent(self) -> bool:
         return "idempotency_key" in self.function.injected
+
+    @property
+    def repeatable_for(self) -> float:
+        """The seconds for which a write in doubt can safely be sent again."""
+        lifetime = self.policy.idempotent_for
+        return (math.inf if lifetime is None else lifetime) if self.idempotent else 0
 
     def with_defaults(self, args: Mapping[str, Any]) -> dict[str, Any]:
         """Give what a policy's `key` and `approve` read: every argument, given or not."""

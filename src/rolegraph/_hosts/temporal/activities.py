@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import time
 from collections.abc import AsyncIterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from langgraph.runtime import Runtime
@@ -43,6 +44,7 @@ class CallActivities:
     """Each gives an outcome's fields, or None if the run must not go on."""
 
     host: TemporalHost
+    since: float = field(default_factory=time.monotonic)
 
     @contextlib.asynccontextmanager
     async def _world(self, job: Job, lease: SharedLease, visit: int) -> AsyncIterator[LiveWorld]:
@@ -62,8 +64,8 @@ class CallActivities:
     def _attempt(self, job: Job) -> tuple[Attempt, SharedLease]:
         attempt = read_attempt(self.host.graph.family(), job["attempt"])
         lease = lease_for(self.host.journal, job)
-        names = attempt.visit.number, attempt.call.id, attempt.number
-        lease.refs = ref_of("intent", *names), ref_of("call", *names)
+        names = attempt.visit.number, (attempt.call.id, attempt.number), attempt.purpose
+        lease.refs = lease.ref_of_attempt("intent", *names), lease.ref_of_attempt("call", *names)
         return attempt, lease
 
     async def look_up(self, job: Job) -> Job | None:
@@ -81,12 +83,22 @@ class CallActivities:
             contextlib.nullcontext(True) if is_read else lock as is_mine,
             self._world(job, lease, visit) as world,
         ):
+            if not is_read and self._is_stale(job["rechecked"]) and not await lease.records(visit):
+                await self.host.journal.take_over(lease.run)  # The next turn reads again.
+                return None
             if not is_mine or activity.info().attempt > MOST_DELIVERIES:
                 lease.note(call_record(attempt, _lost(attempt), job["now"], job["now"]))
             else:
                 await world.pace(attempt)
                 await (world.call(attempt) if is_read else self._write(world, attempt, lease.run))
             return await shielded(_recorded(lease, visit))
+
+    def _is_stale(self, rechecked: float | None) -> bool:
+        """Whether the workers may all have been away since a write's recheck."""
+        info, my_age = activity.info(), time.monotonic() - self.since
+        if rechecked is None:
+            return False
+        return info.attempt > 1 or info.started_time.timestamp() - rechecked > my_age
 
     async def _write(self, world: LiveWorld, attempt: Attempt, run: str) -> None:
         """Make a write, which hears of a cancel from the journal as it does on one machine."""

@@ -13,7 +13,6 @@ from temporalio.common import RawValue
 from temporalio.converter import PayloadCodec
 
 from rolegraph._base.codec import decode, encode
-from rolegraph._base.secrets import mask_urls
 from rolegraph._engine.world import Attempt, Prompt
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.tools.registry import Tool
@@ -30,7 +29,7 @@ _JSON, _REFERENCE = b"json/plain", b"rolegraph/reference"
 def pack(run: str | None, value: Any) -> RawValue:
     """Without a `run` it is never put in the journal, which suits what stays in this process."""
     owner = {"rolegraph-run": run.encode()} if run else {}
-    data = mask_urls(encode(value)).encode()
+    data = encode(value).encode()
     return RawValue(Payload(metadata={"encoding": _JSON} | owner, data=data))
 
 

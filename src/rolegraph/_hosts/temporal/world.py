@@ -76,6 +76,7 @@ def _is_full() -> bool:
 
 class TemporalWorld:
     pacing = None  # A reply comes whole, and the worker that gets a call keeps its rate.
+    is_replay = False
 
     def __init__(self, graph: Graph, frame: Frame, loaded: dict[str, Any]) -> None:
         self._family, self._frame, self._token = graph.family(), frame, loaded["token"]
@@ -83,6 +84,7 @@ class TemporalWorld:
         self._zero = workflow.time() - frame.usage.seconds
         self._budget = graph.spec.budget.seconds or math.inf
         self._noted: dict[str, Record] = {}  # By ref. They go with each job until one has ended.
+        self._rechecked: dict[tuple[VisitId, str], float] = {}  # When each step's recheck began.
         self._width = asyncio.Semaphore(_WIDTH)
 
     def _now(self) -> float:
@@ -139,7 +141,7 @@ class TemporalWorld:
         return await self._do("look_up", attempt.call.tool, attempt=written)
 
     async def call(self, attempt: Attempt) -> Outcome:
-        if outcome := self._recorded.outcome(attempt):
+        if not attempt.afresh and (outcome := self._recorded.outcome(attempt)):
             return outcome
         stop_if_cancelled()
         call = attempt.call
@@ -148,7 +150,14 @@ class TemporalWorld:
             self.record(call_record(attempt, outcome, self._now(), self._now()))
             return outcome
         written, is_write = write_attempt(self._family, attempt), call.effect != "read"
-        return cast(Outcome, await self._do("call", call.tool, is_write=is_write, attempt=written))
+        step = attempt.visit, attempt.step
+        if attempt.purpose == "recheck":
+            self._rechecked.setdefault(step, workflow.time())
+        job = {
+            "attempt": written,
+            "rechecked": None if attempt.purpose else self._rechecked.get(step),
+        }
+        return cast(Outcome, await self._do("call", call.tool, is_write=is_write, **job))
 
     async def free(self, call: CallState) -> None:
         await self._do("free", call.tool, is_write=True, key=claim_key(call), call=call.id)

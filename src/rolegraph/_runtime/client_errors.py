@@ -1,0 +1,213 @@
+"""What the errors of clients for HTTP, SQL, RPC, queues and mail say became of a request.
+
+They are read by their attributes and their classes' names, so no client is imported.
+docs/guarantees.md has the table that follows from this.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import datetime as dt
+import email.utils
+import errno
+import math
+import re
+import time
+from enum import Enum
+from http import HTTPStatus
+from typing import Any
+
+from rolegraph._runtime.error_origins import Trouble
+
+
+class Fate(Enum):
+    """Where errors disagree, the earliest of these stands."""
+
+    LOST = "it may have arrived, and the fault may pass"
+    UNCLEAR = "it may have arrived"
+    PUT_OFF = "it was refused for now"
+    REFUSED = "it was refused"
+    UNSENT = "there was no connection to send it on"
+    DISCONNECTED = "a general error of connections, whose own cause may say more"
+
+
+_UNSENT = re.compile(
+    r"ConnectionRefusedError|ConnectError|ConnectTimeout|PoolTimeout|gaierror|NewConnectionError"
+    r"|SSLCertVerificationError"
+)
+_LOST = re.compile(
+    r"Timeout|TimedOut|Connection(Reset|Aborted|Closed|Lost)|BrokenPipe|NetworkError|ProtocolError"
+    r"|Disconnected|IncompleteRead|ChunkedEncodingError|SSLEOFError|JournalError|ClosedResource"
+    r"|BrokenResource|StreamLost|ClientPayloadError|ResponseStreamingError|BadStatusLine"
+)
+# The name of a user's own class can only add doubt, and only where it ends in the fault itself.
+_OWN_LOST = re.compile(r"(Timeout|TimedOut|Disconnected|NetworkError)(Error|Exception)?\b")
+_THROTTLED = re.compile(
+    r"throttl|rate_?limit|too_?many_?requests|RequestLimitExceeded|ThroughputExceeded|SlowDown",
+    re.IGNORECASE,
+)
+_CONSTRAINT = re.compile(r"Integrity(ConstraintViolation)?Error|DuplicateKeyError")
+_MAIL_REFUSED = re.compile(r"SMTP(Sender|Recipients?)Refused|SMTP(Data|Authentication|Helo)Error")
+_NO_SUCH_FILE = (FileNotFoundError, FileExistsError, PermissionError, IsADirectoryError)
+_FILES = {"os", "io", "pathlib", "tempfile", "subprocess"}
+_NO_ROUTE = (errno.ENETDOWN, errno.ENETUNREACH, errno.ENETRESET, errno.EHOSTUNREACH)
+_SQL = {"psycopg", "psycopg_binary", "psycopg_c", "psycopg2", "asyncpg", "pymysql", "sqlalchemy"}
+_SQL_STATES = {  # By their beginnings.
+    ("23",): Fate.REFUSED,
+    ("40001", "40P01", "53300", "55P03"): Fate.PUT_OFF,
+    ("08", "57", "40003", "25P03"): Fate.LOST,
+}
+_MYSQL_CODES = {(1040, 1205, 1213): Fate.PUT_OFF, (2006, 2013, 2055): Fate.LOST}
+_GRPC_CODES = {
+    "UNAVAILABLE DEADLINE_EXCEEDED INTERNAL CANCELLED": Fate.LOST,
+    "RESOURCE_EXHAUSTED": Fate.PUT_OFF,
+    "INVALID_ARGUMENT NOT_FOUND ALREADY_EXISTS PERMISSION_DENIED": Fate.REFUSED,
+    "FAILED_PRECONDITION OUT_OF_RANGE UNAUTHENTICATED": Fate.REFUSED,
+}
+_WAITS = {"retry-after-ms": 1e-3, "x-ms-retry-after-ms": 1e-3, "grpc-retry-pushback-ms": 1e-3}
+# Any other client may have tried before, unseen, and raised only what its last try met.
+_NEVER_RETRY = _SQL | set(
+    """os socket ssl asyncio selectors concurrent http urllib smtplib ftplib requests urllib3 httpx
+    httpx2 httpcore httpcore2 anyio aiohttp aiohappyeyeballs""".split()  # noqa: SIM905
+)
+_RETRYING = {"tenacity", "backoff", "stamina", "retrying"}
+
+
+def fate_of(trouble: Trouble) -> Fate | None:
+    """Say what became of the request, if its errors tell."""
+    found = {_fate(error, trouble) for error in trouble.errors}
+    if "connect" in trouble.functions() and trouble.clients() & _SQL:
+        return Fate.UNSENT if found - {None, Fate.REFUSED} else Fate.REFUSED
+    fate = next((fate for fate in Fate if fate in found), None)
+    return Fate.LOST if fate is Fate.DISCONNECTED else fate
+
+
+def may_have_retried(trouble: Trouble) -> bool:
+    """Whether a connection that was refused may have followed a request that arrived."""
+    functions = trouble.functions()
+    is_again = "resolve_redirects" in functions or "http_error_302" in functions
+    is_again |= "urllib3" in trouble.clients() and functions.count("urlopen") > 1
+    return is_again or bool(trouble.clients() - _NEVER_RETRY or trouble.wrappers() & _RETRYING)
+
+
+def _fate(error: BaseException, trouble: Trouble) -> Fate | None:
+    names = " ".join(trouble.class_names(error, own=False))
+    if status := _status(error):
+        return _of_http(error, status, names)
+    if fate := _of_sql(error, names, trouble) or _of_grpc(error, names) or _of_mail(error, names):
+        return fate
+    if _UNSENT.search(names):
+        return Fate.UNSENT
+    is_lost = _LOST.search(names) or _OWN_LOST.search(
+        " ".join(trouble.class_names(error, own=True))
+    )
+    is_lost_to_mcp = "MCPError" in names and _get(error, "code") in (-32000, -32001)
+    if is_lost or is_lost_to_mcp or type(error) is ConnectionError:
+        return Fate.LOST
+    if _THROTTLED.search(names) or retry_after(error) is not None:
+        return Fate.PUT_OFF
+    if isinstance(error, _NO_SUCH_FILE) and trouble.clients() <= _FILES:
+        return Fate.REFUSED
+    is_cut = type(error) is EOFError and trouble.clients() - _FILES
+    if is_cut or "Connection" in names or _get(error, "errno") in _NO_ROUTE:
+        return Fate.DISCONNECTED
+    return None
+
+
+def _get(thing: Any, *path: str) -> Any:
+    """Follow attributes and keys. A client's property may raise anything."""
+    with contextlib.suppress(Exception):
+        for name in path:
+            thing = thing[name] if isinstance(thing, dict) else getattr(thing, name)
+        return thing
+    return None
+
+
+def _status(error: BaseException) -> int | None:
+    names = ("status_code", "status", "http_status", "errcode")
+    found = [_get(error, *way, name) for way in ((), ("response",), ("resp",)) for name in names]
+    found.append(_get(error, "response", "ResponseMetadata", "HTTPStatusCode"))
+    code = vars(error).get("code", _get(type(error), "code"))  # aiohttp warns if it is read.
+    if isinstance(code, HTTPStatus) or type(error).__module__.startswith("google."):
+        found.append(code)
+    return next((n for n in found if isinstance(n, int) and 400 <= n < 600), None)
+
+
+def _of_http(error: BaseException, status: int, names: str) -> Fate:
+    if status == 408 or status >= 500:
+        return Fate.LOST
+    words = f"{names} {_get(error, 'response', 'Error', 'Code')} {_get(error, 'error', 'code')}"
+    is_spent = _headers(error).get("x-ratelimit-remaining") == "0" and status == 403
+    if status == 429 or is_spent or _THROTTLED.search(words) or retry_after(error) is not None:
+        return Fate.PUT_OFF
+    # Both speak of an earlier request, which the client may have sent by itself.
+    if _get(error, "response", "ResponseMetadata", "RetryAttempts") or "idempoten" in words.lower():
+        return Fate.UNCLEAR
+    return Fate.REFUSED
+
+
+def _of_sql(error: BaseException, names: str, trouble: Trouble) -> Fate | None:
+    if _CONSTRAINT.search(names):
+        return Fate.REFUSED
+    if isinstance(state := _get(error, "sqlstate") or _get(error, "pgcode"), str):
+        fate = next(
+            (fate for starts, fate in _SQL_STATES.items() if state.startswith(starts)), None
+        )
+        if fate or not error.args or not isinstance(error.args[0], int):
+            return fate
+    if str(_get(error, "sqlite_errorname")).startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+        return Fate.LOST  # A commit that found the file locked can still be made.
+    if not trouble.clients() & _SQL or not re.search("OperationalError|InterfaceError", names):
+        return None
+    if error.args and isinstance(code := error.args[0], int):
+        return next((fate for codes, fate in _MYSQL_CODES.items() if code in codes), None)
+    return None if _get(error, "orig") else Fate.LOST  # No answer of the server's came with it.
+
+
+def _of_grpc(error: Any, names: str) -> Fate | None:
+    if "RpcError" not in names or not callable(_get(error, "code")):
+        return None
+    if "larger than max" in str(error.details()):  # It may be the reply that was too large.
+        return Fate.UNCLEAR
+    code = _get(error.code(), "name")
+    return next((fate for codes, fate in _GRPC_CODES.items() if code in codes.split()), None)
+
+
+def _of_mail(error: BaseException, names: str) -> Fate | None:
+    if not _MAIL_REFUSED.search(names):
+        return None
+    each = _get(error, "recipients")
+    codes = [r[0] for r in each.values()] if isinstance(each, dict) else [_get(error, "smtp_code")]
+    if not all(isinstance(code, int) and code >= 400 for code in codes):
+        return Fate.UNCLEAR
+    return Fate.PUT_OFF if any(code < 500 for code in codes) else Fate.REFUSED
+
+
+def _headers(error: Any) -> dict[str, str]:
+    ways = [("headers",), ("response", "headers"), ("response", "ResponseMetadata", "HTTPHeaders")]
+    found: dict[str, str] = {}
+    for way in [*ways, ("resp",), ("trailing_metadata",)]:
+        with contextlib.suppress(Exception):
+            given = _get(error, *way)
+            pairs = given() if callable(given) else given.items()
+            found |= {str(name).lower(): str(value) for name, value in pairs}
+    return found
+
+
+def retry_after(error: BaseException) -> float | None:
+    """Give the seconds that a server asked its client to wait, in whichever way it did."""
+    headers = _headers(error)
+    ways = [(headers.get(name), unit) for name, unit in (_WAITS | {"retry-after": 1}).items()]
+    for given, unit in [*ways, (_get(error, "retry_after"), 1)]:
+        with contextlib.suppress(TypeError, ValueError, OverflowError):
+            if math.isfinite(seconds := _seconds(given) * unit):
+                return max(0.0, seconds)
+    return None
+
+
+def _seconds(given: Any) -> float:
+    if isinstance(given, dt.timedelta):
+        return given.total_seconds()
+    if isinstance(given, str) and (date := email.utils.parsedate_tz(given)):
+        return email.utils.mktime_tz(date) - time.time()
+    return float(given)
