@@ -19,6 +19,7 @@ from rolegraph._graph.models import Models
 from rolegraph._graph.plans import PlanError, compile_plan, identifier
 from rolegraph._graph.source import Source, locate, read_file
 from rolegraph._graph.source.files import locate_given
+from rolegraph._graph.source.limits import Limits
 from rolegraph._graph.source.prompts import with_prompts
 from rolegraph._graph.spec import GraphSpec, PlanFile, Planner, Policy
 from rolegraph._graph.spec.models import PromptTool
@@ -36,9 +37,11 @@ _Spec = TypeVar("_Spec", bound=BaseModel)
 
 
 def read_source(given: GraphSource) -> Source:
+    limits = Limits(GraphSpec)
     if isinstance(given, Mapping):
-        return with_prompts(Source("<graph>", dict(given)))
-    return with_prompts(read_file(locate_given(given)))
+        limits.check(source := Source("<graph>", dict(given)))
+        return with_prompts(source)
+    return with_prompts(read_file(locate_given(given), limits))
 
 
 def read_graph(source: Source, tools: Tools = (), model: Any = None) -> Graph:
@@ -225,7 +228,7 @@ def _read_plans(graph: Graph) -> None:
 def _read_plan(graph: Graph, name: str, node: Planner) -> WrittenPlan:
     if node.plan is None:
         return WrittenPlan(node.steps or {}, graph.source, ("nodes", name, "steps"), node.goal)
-    source = read_file(locate(node.plan, graph.folder))
+    source = read_file(locate(node.plan, graph.folder), Limits(PlanFile))
     file = _validate(PlanFile, source)
     graph.files[node.plan] = _meaning(source)
     return WrittenPlan(file.steps, source, ("steps",), node.goal or file.goal)

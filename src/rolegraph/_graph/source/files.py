@@ -6,17 +6,21 @@ import json
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rolegraph._base.diagnostics import Fault, suggest
 from rolegraph._base.values import Written
 from rolegraph._graph.source.positions import Position, Source, Trail
-from rolegraph._graph.source.yaml import read_yaml
+from rolegraph._graph.source.yaml import read_yaml, skim_yaml
 from rolegraph.errors import GraphError, Problem
+
+if TYPE_CHECKING:
+    from rolegraph._graph.source.limits import Limits
 
 LIBRARY_PREFIX = "rolegraph:"
 MAX_BYTES = 64 * 2**20
 _SMALL = 2**20
+_QUICK = 2**16  # Characters that the exact parser reads in a moment.
 
 
 def library() -> Path:
@@ -75,10 +79,10 @@ def display_name(path: Path) -> str:
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
-def read_file(path: Path) -> Source:
+def read_file(path: Path, limits: Limits | None = None) -> Source:
     """Read a YAML or JSON file, or raise `GraphError`."""
     is_json = path.suffix.lower() == ".json"
-    source = read_text(read_characters(path), display_name(path), is_json=is_json)
+    source = read_text(read_characters(path), display_name(path), is_json=is_json, limits=limits)
     source.path = path
     return source
 
@@ -117,19 +121,25 @@ def _decode(raw: bytes, name: str) -> str:
         raise GraphError([problem]) from None
 
 
-def read_text(text: str, name: str, *, is_json: bool) -> Source:
+def read_text(text: str, name: str, *, is_json: bool, limits: Limits | None = None) -> Source:
     """Parse YAML or JSON, or raise `GraphError`."""
     try:
-        return replace(_parse(text, name, is_json), text=text)
+        return replace((_json if is_json else _yaml)(text, name, limits), text=text)
     except GraphError as error:
         raise GraphError(map(Source(name, None, text=text).quoted, error.problems)) from None
 
 
-def _parse(text: str, name: str, is_json: bool) -> Source:
-    if not is_json:
-        data, positions = read_yaml(text, name)
+def _yaml(text: str, name: str, limits: Limits | None) -> Source:
+    def source(data: Any, positions: dict[Trail, Position]) -> Source:
         return Source(name, data, find_positions=lambda: positions)
 
+    count = limits.count if limits else None
+    if len(text) > _QUICK and (skimmed := skim_yaml(text, name, count)) and limits:
+        limits.check(source(*skimmed))
+    return source(*read_yaml(text, name, count))
+
+
+def _json(text: str, name: str, limits: Limits | None) -> Source:
     def find_positions() -> dict[Trail, Position]:
         try:  # JSON is YAML, tabs apart. It is read that slower way only to place a problem.
             return read_yaml(text.replace("\t", " "), name)[1]
@@ -147,6 +157,9 @@ def _parse(text: str, name: str, is_json: bool) -> Source:
     except (RecursionError, ValueError, ArithmeticError):
         problem = Problem(name, None, None, "limit", "it is nested too deep, or a number too long.")
     else:
+        if limits:  # In a large file, finding the line would take longer than all the rest.
+            places = find_positions if len(text) <= _QUICK else dict
+            limits.check(Source(name, data, find_positions=places))
         return Source(name, data, find_positions=find_positions)
     raise GraphError([problem])
 

@@ -2,18 +2,23 @@
 
 ruamel.yaml only parses here. The data is built from its events, because its own composer keeps
 repeated keys, expands aliases without limit, makes dates of plain text and obeys `%YAML 1.1`.
+
+It is slow, so a large text is first skimmed with libyaml, to see whether it is past a limit. That
+reads an older YAML, so its data is never used for anything else.
 """
 
 from __future__ import annotations
 
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from ruamel.yaml import YAML, events
+from ruamel.yaml import YAML
+from ruamel.yaml import events as ruamel_events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
+from rolegraph._base.diagnostics import Fault
 from rolegraph._base.values import Written
 from rolegraph._graph.source.positions import Position, Trail
 from rolegraph.errors import GraphError, Problem
@@ -26,8 +31,35 @@ _INT = re.compile(r"[-+]?(0|[1-9][0-9]{0,999})")
 _FLOAT = re.compile(r"[-+]?([0-9]+\.[0-9]*|\.[0-9]+|[0-9]+(?=[eE]))([eE][-+]?[0-9]{1,3})?")
 
 
-def read_yaml(text: str, name: str) -> tuple[Any, dict[Trail, Position]]:
-    reader = _Reader(name, iter(YAML(typ="safe", pure=True).parse(text)))
+Count = Callable[
+    [Trail, int], None
+]  # Is told how many keys a mapping has, and may raise a `Fault`.
+
+
+def skim_yaml(
+    text: str, name: str, count: Count | None = None
+) -> tuple[Any, dict[Trail, Position]] | None:
+    """Read quickly, and raise `GraphError` only for a limit. None: it cannot be read so."""
+    import yaml  # type: ignore[import-untyped, unused-ignore]
+
+    if not yaml.__with_libyaml__:
+        return None
+    try:
+        reader = _Reader(name, iter(yaml.CBaseLoader(text).get_event, None), yaml.events, count)
+        reader.placed = 4  # Down to a plan's steps.
+        return reader.document(), reader.positions
+    except GraphError as error:
+        if error.problems[-1].code == "limit":
+            raise
+    except (yaml.YAMLError, ValueError):
+        pass
+    return None
+
+
+def read_yaml(
+    text: str, name: str, count: Count | None = None
+) -> tuple[Any, dict[Trail, Position]]:
+    reader = _Reader(name, iter(YAML(typ="safe", pure=True).parse(text)), ruamel_events, count)
     try:
         with warnings.catch_warnings(action="ignore"):
             data = reader.document()
@@ -43,10 +75,12 @@ def read_yaml(text: str, name: str) -> tuple[Any, dict[Trail, Position]]:
 
 
 class _Reader:
-    def __init__(self, name: str, stream: Iterator[Any]) -> None:
-        self.name = name
+    def __init__(self, name: str, stream: Iterator[Any], kinds: Any, count: Count | None) -> None:
+        """`kinds` is the module of the stream's classes of event."""
+        self.name, self._kinds, self._count = name, kinds, count
         self.problems: list[Problem] = []
         self.positions: dict[Trail, Position] = {}
+        self.placed = MAX_NESTING  # How deep positions are kept.
         self._events = stream
         self._anchors: dict[str, tuple[Any, int]] = {}  # The value, and how many parts it has.
         self._parts = 0
@@ -55,14 +89,14 @@ class _Reader:
     def document(self) -> Any:
         data = None
         for event in self._events:
-            if isinstance(event, events.DocumentStartEvent):
+            if isinstance(event, self._kinds.DocumentStartEvent):
                 first = next(self._events)
-                if isinstance(first, events.ScalarEvent) and not first.value:
+                if isinstance(first, self._kinds.ScalarEvent) and not first.value:
                     continue
                 if data is not None:
                     hint = "Remove the '---', or split the file."
                     raise self._refuse(event, "syntax", "a second document begins here.", hint)
-                data = self._value(first, (), _start(first))
+                data = self._value(first, (), first)
         return data
 
     def _problem(self, event: Any, code: str, message: str, hint: str = "") -> Problem:
@@ -71,26 +105,27 @@ class _Reader:
     def _refuse(self, event: Any, code: str, message: str, hint: str = "") -> GraphError:
         return GraphError([*self.problems, self._problem(event, code, message, hint)])
 
-    def _value(self, event: Any, trail: Trail, key: tuple[int, int]) -> Any:
+    def _value(self, event: Any, trail: Trail, key: Any) -> Any:
         if len(trail) > MAX_NESTING:
             raise self._refuse(event, "limit", f"it is nested more than {MAX_NESTING} deep.")
-        is_block = getattr(event, "style", None) == "|"
-        self.positions[trail] = Position(_start(event), key, event.value if is_block else None)
-        if isinstance(event, events.AliasEvent):
+        if len(trail) <= self.placed:
+            block = event.value if getattr(event, "style", None) == "|" else None
+            self.positions[trail] = Position(_start(event), _start(key), block)
+        if isinstance(event, self._kinds.AliasEvent):
             return self._alias(event)
         if event.tag is not None and not str(event.tag).endswith(":str"):
             hint = "Put the value in quotes. For a negation, write `not`."
             raise self._refuse(event, "syntax", "YAML reads a leading '!' as a tag.", hint)
         before = self._parts
         self._parts += 1
-        if isinstance(event, events.ScalarEvent):
+        if isinstance(event, self._kinds.ScalarEvent):
             value = event.value if event.style or event.tag else plain_scalar(event.value)
-        elif isinstance(event, events.MappingStartEvent):
+        elif isinstance(event, self._kinds.MappingStartEvent):
             value = self._mapping(trail)
         else:
             value = []
-            while not isinstance(item := next(self._events), events.SequenceEndEvent):
-                value.append(self._value(item, (*trail, len(value)), _start(item)))
+            while not isinstance(item := next(self._events), self._kinds.SequenceEndEvent):
+                value.append(self._value(item, (*trail, len(value)), item))
         if event.anchor:
             self._anchors[event.anchor] = value, self._parts - before
         return value
@@ -109,16 +144,21 @@ class _Reader:
     def _mapping(self, trail: Trail) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
         lines: dict[str, int] = {}
-        while not isinstance(event := next(self._events), events.MappingEndEvent):
-            if not isinstance(event, events.ScalarEvent):
+        while not isinstance(event := next(self._events), self._kinds.MappingEndEvent):
+            if not isinstance(event, self._kinds.ScalarEvent):
                 hint = "Put a value that begins with '{' or '[' in quotes."
                 raise self._refuse(event, "syntax", "a key must be plain text.", hint)
             key = event.value
             if key in lines:
                 message = f"'{key}' is given twice; the first is on line {lines[key]}."
                 self.problems.append(self._problem(event, "repeated-key", message, "Remove one."))
-            lines[key] = _start(event)[0]
-            value = self._value(next(self._events), (*trail, key), _start(event))
+            lines[key] = event.start_mark.line + 1
+            value = self._value(next(self._events), (*trail, key), event)
+            if self._count:
+                try:
+                    self._count(trail, len(mapping) + (key != "<<"))
+                except Fault as fault:
+                    raise self._refuse(event, fault.code, fault.message, fault.hint) from None
             if key != "<<" or event.style:
                 mapping[key] = value
                 continue

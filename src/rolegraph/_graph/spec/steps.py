@@ -122,7 +122,9 @@ class Loop:
         source = f"[0 for {text}\n]"
         try:
             tree = parse(source)
-        except Fault:
+        except Fault as fault:
+            if fault.code == "limit":
+                raise
             tree = None
         if not isinstance(tree, ast.ListComp) or len(tree.generators) > 1 or tree.generators[0].ifs:
             hint = "Write it as `item in expression`. To filter, use `when` or a comprehension."
