@@ -23,6 +23,7 @@ from typing_extensions import TypedDict
 from rolegraph._base.codec import plain
 from rolegraph._base.concurrency import block_on
 from rolegraph._graph.graph import Graph
+from rolegraph._hosts.langgraph.channels import Fleeting, Lasting
 from rolegraph._runtime.telemetry import under
 from rolegraph._state.frame import Frame
 
@@ -50,19 +51,18 @@ def build(
         name: kind if field.required else NotRequired[kind]
         for name, field in declared.items()
         for kind in [
-            Annotated[
-                field.type.annotation, Field(description=field.description or None), EphemeralValue
-            ]
+            Annotated[field.type.annotation, Field(description=field.description or None), Fleeting]
         ]
     }
     # An input lasts for one step, so that it cannot leak into the thread's next turn.
-    channels = dict.fromkeys(declared, Annotated[Any, EphemeralValue])
+    channels = dict.fromkeys(declared, Annotated[Any, Fleeting])
     typed_dict: Any = TypedDict
     outputs: dict[str, Any] = {"status": str, "reason": str | None, "output": Any}
     # Only the reply goes out, or a parent that appends to its messages would get them all twice.
     said = {"messages": list[AnyMessage]} if embedded and is_chat(graph) else {}
     outputs |= {name: Annotated[kind, EphemeralValue] for name, kind in said.items()}
-    state = typed_dict("State", channels | outputs | {FRAME: str})
+    texts = {name: Annotated[outputs[name], Lasting] for name in ("reason", "output")}
+    state = typed_dict("State", channels | outputs | texts | {FRAME: str})
     builder = StateGraph(
         state,
         input_schema=typed_dict("Input", inputs or {BEGIN: NotRequired[None]}),
