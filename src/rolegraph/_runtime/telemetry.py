@@ -7,6 +7,7 @@ arguments, results or prompts.
 from __future__ import annotations
 
 import contextlib
+import re
 import sys
 import time
 from collections.abc import Awaitable, Callable, Iterator
@@ -20,14 +21,44 @@ from langchain_core.runnables.config import (
 )
 
 from rolegraph import events
+from rolegraph._base.diagnostics import Fault
 from rolegraph._base.values import to_value
 from rolegraph._engine.world import Attempt
+from rolegraph._graph.models import Models
 from rolegraph._runtime.recorded_calls import call_record, intent_record
 from rolegraph._state.events import event_of, start_of
 from rolegraph._state.records import DecisionRecord, Outcome, Record
 from rolegraph.errors import ToolFailure
 
 Make = Callable[[], Awaitable[Outcome]]
+
+# The conventions' name for a provider, where LangChain's name for it or for its class has the word.
+_PROVIDERS = {
+    "azure_openai|AzureChatOpenAI": "azure.ai.openai",
+    "azure_ai|AzureAI": "azure.ai.inference",
+    "[Bb]edrock|Mantle": "aws.bedrock",
+    "[Vv]ertex": "gcp.vertex_ai",
+    "google_genai|GoogleGenerativeAI": "gcp.gemini",
+    "^ibm$|Watsonx": "ibm.watsonx.ai",
+    "^mistralai$|MistralAI": "mistral_ai",
+    "^xai$|ChatXAI": "x_ai",
+}
+
+
+def _identity(models: Models, alias: str) -> tuple[str, str]:
+    """Give the provider as the conventions name it, and the model."""
+    (provider, name), source = models.identity(alias), models.source(alias)
+    if provider == "unknown":  # LangChain has told it from the model's name.
+        with contextlib.suppress(Fault):
+            source = models.get(alias)
+    classes = [kind for kind in type(source).__mro__ if kind.__module__.startswith("langchain_")]
+    if classes and not classes[0].__module__.startswith("langchain_core"):
+        provider = classes[0].__module__.partition(".")[0].removeprefix("langchain_")
+    for known in (*(kind.__name__ for kind in classes), provider):
+        for words, conventional in _PROVIDERS.items():
+            if re.search(words, known):
+                return conventional, name
+    return provider, name
 
 
 def _tracing() -> Any:
@@ -99,7 +130,7 @@ class Watch:
             "rolegraph.attempt": attempt.number,
         }
         if attempt.prompt:
-            provider, model = attempt.prompt.models.identity(attempt.prompt.model)
+            provider, model = _identity(attempt.prompt.models, attempt.prompt.model)
             operation, subject, kind = "chat", model, self._trace.SpanKind.CLIENT
             facts |= {"gen_ai.provider.name": provider, "gen_ai.request.model": model}
         else:
