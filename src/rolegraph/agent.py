@@ -5,13 +5,13 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
-import threading
 import weakref
 from collections.abc import AsyncGenerator, Callable, Collection, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, TypeVar, Unpack, get_args
 
 from rolegraph._base.concurrency import block_on
 from rolegraph._base.diagnostics import suggest
+from rolegraph._base.forks import ForkSafeLock
 from rolegraph._checks import checked_graph
 from rolegraph._checks.report import Report, report_on
 from rolegraph._graph.graph import Graph
@@ -111,7 +111,7 @@ class Agent:
         temporal: str | None = None,
     ) -> None:
         self._graph, self._journal, self._store, self._temporal = graph, journal, store, temporal
-        self._lock = threading.Lock()
+        self._lock = ForkSafeLock()
         self._made: Lifecycle | None = None
         self._is_closed = False
 

@@ -14,6 +14,8 @@ import types
 from collections.abc import Awaitable, Callable, Coroutine, Generator
 from typing import Any, TypeVar
 
+from rolegraph._base.forks import ForkSafeLock
+
 T = TypeVar("T")
 
 _IDLE_SECONDS = 30
@@ -135,22 +137,23 @@ async def in_thread(function: Callable[[], T]) -> T:
 
 
 @functools.cache
-def _background_loop(process: int) -> asyncio.AbstractEventLoop:
+def _background_loop(process: int) -> tuple[asyncio.AbstractEventLoop, threading.Thread]:
     loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="rolegraph-loop", daemon=True).start()
-    return loop
+    thread = threading.Thread(target=loop.run_forever, name="rolegraph-loop", daemon=True)
+    thread.start()
+    return loop, thread
 
 
-_starting = threading.Lock()
+_starting = ForkSafeLock()
 
 
 def block_on(work: Coroutine[Any, Any, T]) -> T:
     """Run a coroutine from sync code, on one shared loop. Ctrl-C cancels it and waits for it."""
-    if threading.current_thread().name == "rolegraph-loop":
+    with _starting:
+        loop, thread = _background_loop(os.getpid())
+    if threading.current_thread() is thread:
         work.close()
         raise RuntimeError("An async tool must await the async form, such as arun(), not run().")
-    with _starting:
-        loop = _background_loop(os.getpid())
     ended = threading.Event()
 
     async def watched() -> T:

@@ -4,18 +4,44 @@ from __future__ import annotations
 
 import os
 import threading
+import weakref
 from collections.abc import Callable
 
 
-def around_forks(
-    before: Callable[[], object], in_parent: Callable[[], object], in_child: Callable[[], object]
-) -> None:
+def around_forks(**hooks: Callable[[], object]) -> None:
+    """Do as `os.register_at_fork`, on a system that has it."""
     if hasattr(os, "register_at_fork"):
-        os.register_at_fork(before=before, after_in_parent=in_parent, after_in_child=in_child)
+        os.register_at_fork(**hooks)
 
 
-def fork_safe_lock() -> threading.Lock:
-    """Give a module's lock, which no other thread can be holding as the process forks."""
-    lock = threading.Lock()
-    around_forks(lock.acquire, lock.release, lock.release)
-    return lock
+class ForkSafeLock:
+    """A re-entrant lock that a forked child finds free if another thread was holding it.
+
+    A fork does not wait for it, since waiting for several locks could deadlock. So what it guards
+    must be usable when left half done.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        _locks.add(self)
+
+    def __enter__(self) -> None:
+        self._lock.acquire()
+
+    def __exit__(self, *_: object) -> None:
+        self._lock.release()
+
+    def free_if_orphaned(self) -> None:
+        if self._lock.acquire(blocking=False):
+            self._lock.release()
+        else:
+            self._lock = threading.RLock()
+
+
+def _free_orphaned_locks() -> None:
+    for lock in _locks:
+        lock.free_if_orphaned()
+
+
+_locks = weakref.WeakSet[ForkSafeLock]()
+around_forks(after_in_child=_free_orphaned_locks)

@@ -126,9 +126,9 @@ def graph_of_run(
 
 
 def resume_command(run: str, journal: str, temporal: str | None) -> str:
-    from rolegraph._base.secrets import mask_urls
+    from rolegraph._journal.addresses import masked
 
     is_known = journal == os.environ.get("ROLEGRAPH_JOURNAL", DEFAULT_JOURNAL)
-    where = [] if is_known else ["--journal", mask_urls(journal)]
+    where = [] if is_known else ["--journal", masked(journal)]
     where += ["--temporal", temporal] if temporal else []
     return shlex.join(["rolegraph", "resume", run, *where])

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 import re
-import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from rolegraph._base.diagnostics import Fault, describe, suggest
+from rolegraph._base.forks import ForkSafeLock
 from rolegraph._base.secrets import mask_urls
 from rolegraph._base.values import to_value
 from rolegraph._graph.spec.models import ModelSpec
@@ -22,8 +22,8 @@ class Models:
     declared: Mapping[str, ModelSpec]
     supplied: Any = None  # A model or a name for all of them, or a mapping of these by alias.
     renamed: Mapping[str, str] = field(default_factory=dict)  # A sub-agent's alias -> its caller's.
-    _ready: dict[str, Any] = field(default_factory=dict)
-    _lock: threading.Lock = field(default_factory=threading.Lock)
+    _ready: dict[tuple[int, str], Any] = field(default_factory=dict)
+    _lock: ForkSafeLock = field(default_factory=ForkSafeLock)
 
     def __post_init__(self) -> None:
         self.first = DEFAULT if DEFAULT in self.declared else next(iter(self.declared), DEFAULT)
@@ -89,10 +89,11 @@ class Models:
 
     def get(self, alias: str) -> Any:
         """Give the LangChain chat model, or raise a `Fault` that says what to install or set."""
+        key = os.getpid(), alias  # A forked child must not use its parent's open connections.
         with self._lock:
-            if alias not in self._ready:
-                self._ready[alias] = self._build(alias)
-            return self._ready[alias]
+            if key not in self._ready:
+                self._ready[key] = self._build(alias)
+            return self._ready[key]
 
     def _build(self, alias: str) -> Any:
         source, spec = self.source(alias), self.spec(alias)

@@ -1,6 +1,9 @@
 """What the journal needs of a database: one connection, and locks that a death frees.
 
 All work goes through one thread, in order, so an event loop never waits for the disk.
+
+A fork waits for the work in hand, so that the child sees no transaction half made. The child then
+starts with no thread, no locks and no connection of the parent's.
 """
 
 from __future__ import annotations
@@ -8,14 +11,17 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import hashlib
+import os
 import threading
 import time
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from rolegraph._base.concurrency import cancellations, shielded, stop_if_cancelled
+from rolegraph._base.forks import ForkSafeLock, around_forks
 from rolegraph.errors import JournalError
 
 if TYPE_CHECKING:
@@ -41,12 +47,30 @@ class Database(ABC):
 
     def __init__(self, migrate: Callable[[Database], None], *, create: bool) -> None:
         self._migrate, self._create = migrate, create
+        self._begin_in_this_process()
+
+    def _begin_in_this_process(self) -> None:
         self._mutex = threading.RLock()
         self._starting = threading.Lock()
         self._thread: ThreadPoolExecutor | None = None
+        self._held: set[str] = set()
+        self._process = os.getpid()
+
+    def _notice_fork(self) -> None:
+        """Disown what is the parent's. Each use asks, as a server in C may fork with no hooks."""
+        if self._process != os.getpid():
+            with _forking:
+                if self._process != os.getpid():
+                    self.epoch += 1
+                    self._disown()
+                    self._begin_in_this_process()
 
     def now(self, work: Callable[..., T], *args: Any) -> T:
         """Do `work` with the connection open and to itself, wording what goes wrong."""
+        self._notice_fork()
+        if self not in _used:
+            with _forking:
+                _used.add(self)
         with self._mutex:
             try:
                 self._connect()
@@ -64,6 +88,7 @@ class Database(ABC):
         return result
 
     async def _in_thread(self, work: Callable[..., T], *args: Any) -> T:
+        self._notice_fork()
         with self._starting:
             self._thread = self._thread or ThreadPoolExecutor(1, "rolegraph-journal")
             done = asyncio.get_running_loop().run_in_executor(self._thread, work, *args)
@@ -81,6 +106,7 @@ class Database(ABC):
 
     def close(self) -> None:
         """End the thread and the connection. Further work opens both anew."""
+        self._notice_fork()
         with self._starting:
             thread, self._thread = self._thread, None
         if thread:
@@ -115,6 +141,14 @@ class Database(ABC):
     def _disconnect(self) -> None: ...
 
     @abstractmethod
+    def _before_fork(self) -> None:
+        """Close what a child must not inherit. The locks that are held stay held."""
+
+    @abstractmethod
+    def _disown(self) -> None:
+        """In a child, drop the parent's connection in a way that the parent cannot notice."""
+
+    @abstractmethod
     def _explain(self, error: Exception) -> str:
         """Finish the sentence "The journal … " with what happened and what to do."""
 
@@ -146,3 +180,35 @@ class Database(ABC):
     @abstractmethod
     def store(self) -> BaseStore:
         """Give LangGraph's sync store on this connection."""
+
+    @abstractmethod
+    def provide_for_store(self) -> None:
+        """In a migration, make the tables that a later user of the store may not make."""
+
+
+_used = weakref.WeakSet[Database]()
+_forking = ForkSafeLock()  # Taken before any database's mutex.
+_paused = threading.local()  # Two threads may fork at once.
+
+
+def _pause_all() -> None:
+    _paused.locks = locks = contextlib.ExitStack()
+    locks.enter_context(_forking)
+    for db in list(_used):
+        db._notice_fork()
+        locks.enter_context(db._mutex)
+        with contextlib.suppress(*db.errors):
+            db._before_fork()
+
+
+def _go_on() -> None:
+    _paused.locks.close()
+
+
+def _go_on_in_child() -> None:
+    _go_on()
+    for db in list(_used):
+        db._notice_fork()
+
+
+around_forks(before=_pause_all, after_in_parent=_go_on, after_in_child=_go_on_in_child)

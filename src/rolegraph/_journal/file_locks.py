@@ -1,7 +1,8 @@
 """Locks that the system frees when their process dies: single bytes of one file.
 
 POSIX gives such locks to the process, and drops them all when it closes any descriptor of the
-file. So the process keeps one descriptor for each file, and tracks its own holders here.
+file. So the process keeps one descriptor for each file, and tracks its own holders here. A
+forked child inherits none of the locks, so the holders are listed by process.
 """
 
 from __future__ import annotations
@@ -9,10 +10,11 @@ from __future__ import annotations
 import errno
 import os
 import sys
-import threading
 from pathlib import Path
 
-_mutex = threading.Lock()
+from rolegraph._base.forks import ForkSafeLock
+
+_mutex = ForkSafeLock()
 _files: dict[tuple[int, Path], tuple[int, set[int]]] = {}
 
 if sys.platform == "win32":

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import difflib
 import os
+import re
 import secrets
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from rolegraph._base.codec import digest
 from rolegraph._base.diagnostics import suggest
-from rolegraph._journal import frames, records, runs
+from rolegraph._journal import addresses, frames, records, runs
 from rolegraph._journal.cancellations import Cancellations
 from rolegraph._journal.database import Database
 from rolegraph._journal.durations import Durations
@@ -52,14 +53,24 @@ class StoredRun:
 def _database(where: str | os.PathLike[str] | None, create: bool) -> Database:
     text = ":memory:" if where is None else os.fspath(where)
     scheme, is_url, rest = text.partition("://")
-    if not is_url:
-        return Sqlite(
-            None if text == ":memory:" else Path(text).expanduser(), migrate, create=create
-        )
-    if scheme == "sqlite":
-        return _database(rest.removeprefix("/") or None, create)
-    if scheme.partition("+")[0] not in ("postgres", "postgresql"):
+    if addresses.is_keywords(text):
+        return _postgres(text, create)
+    if is_url and scheme.partition("+")[0] in ("postgres", "postgresql"):
+        return _postgres(f"postgresql://{rest}", create)
+    if is_url and scheme == "sqlite":
+        text = rest.removeprefix("/") or ":memory:"
+    elif is_url and re.fullmatch(r"[\w+.:-]*", scheme):
         raise JournalError(f"A journal is a file's path or a postgresql:// URL, not {scheme}://.")
+    elif is_url or addresses.is_mistaken(text):  # It is not quoted, as it may hold a password.
+        raise JournalError(
+            "The journal looks like a database's address, in a form that is not read. Write "
+            "postgresql://user:password@host/database or 'host=… dbname=…'. For a new SQLite "
+            "file of that name, begin with ./"
+        )
+    return Sqlite(None if text == ":memory:" else Path(text).expanduser(), migrate, create=create)
+
+
+def _postgres(address: str, create: bool) -> Database:
     try:
         from rolegraph._journal.postgres import Postgres
     except ImportError:
@@ -67,7 +78,7 @@ def _database(where: str | os.PathLike[str] | None, create: bool) -> Database:
             "A PostgreSQL journal needs Rolegraph's `postgres` extra. Install that, or run: "
             "pip install langgraph-checkpoint-postgres 'psycopg[binary]'"
         ) from None
-    return Postgres(f"postgresql://{rest}", migrate, create=create)
+    return Postgres(address, migrate, create=create)
 
 
 class Journal:

@@ -26,6 +26,7 @@ def migrate(db: Database) -> None:
             for step in _STEPS[_version(db) :]:
                 step(db)
             db.change("UPDATE rolegraph_format SET version = ?", FORMAT)
+            db.provide_for_store()
     if missing := {f"rolegraph_{name}" for name in _TABLES} - db.tables():
         raise JournalError(f"The journal {db.name} is damaged: it has no table {min(missing)}.")
 

@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 import contextlib
+import json
+import os
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import psycopg
 from langgraph.store.base import BaseStore
 from langgraph.store.postgres import PostgresStore
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.rows import dict_row, tuple_row
+from psycopg.types.json import set_json_dumps
 
 from rolegraph._base.secrets import mask_urls
+from rolegraph._journal.addresses import masked
 from rolegraph._journal.database import Database, lock_number
 from rolegraph.errors import JournalError
+
+T = TypeVar("T")
 
 # Both ends notice within half a minute that the other's machine is gone.
 _CLIENT = {
@@ -31,7 +37,40 @@ _SESSION = (
     "SET lock_timeout = '30s'",
     "SET synchronous_commit = on",
     "SET default_transaction_isolation = 'read committed'",
+    # A run is idle during a long call, and would lose its lock. Older servers have no such setting.
+    "SELECT set_config(name, '0', false) FROM pg_settings WHERE name = 'idle_session_timeout'",
 )
+_UNREADABLE_URL = (
+    "The journal's URL cannot be read. Write postgresql://user:password@host/database, "
+    "with %-escapes for any of @ / : % or a space in the password."
+)
+_UNREADABLE_KEYWORDS = (
+    "The journal's address cannot be read. Write host=… dbname=… user=… password=…, "
+    "with single quotes round a value that has a space."
+)
+
+
+def _settings_of(address: str) -> dict[str, Any]:
+    is_url = address.startswith("postgresql://")
+    with contextlib.suppress(psycopg.Error, UnicodeError):  # Its message would quote the address.
+        given = conninfo_to_dict(address)
+        is_password_misread = is_url and "@" in f"{given.get('host')}{given.get('dbname')}"
+        if not is_password_misread:  # In the database's own encoding, text may come as bytes.
+            return {**_CLIENT, **given, "client_encoding": "UTF8"}
+    raise JournalError(_UNREADABLE_URL if is_url else _UNREADABLE_KEYWORDS)
+
+
+def _json(value: Any) -> str:
+    """Write the store's values with no escapes of letters, which SQL_ASCII's JSONB refuses."""
+    return json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace").decode()
+
+
+def _close(connection: psycopg.Connection[Any], process: int) -> None:
+    """Close a connection. In a forked child, give up only the child's copy of its socket."""
+    if process != os.getpid() and not connection.closed:
+        with open(os.devnull, "r+b") as nowhere:  # noqa: PTH123 (it is no file)
+            os.dup2(nowhere.fileno(), connection.fileno(), inheritable=False)
+    connection.close()  # It says goodbye to the server, which would end the parent's session.
 
 
 class Postgres(Database):
@@ -39,36 +78,47 @@ class Postgres(Database):
     for_update = " FOR UPDATE"
     serial = "BIGSERIAL"
 
-    def __init__(self, url: str, migrate: Callable[[Database], None], *, create: bool) -> None:
+    def __init__(self, address: str, migrate: Callable[[Database], None], *, create: bool) -> None:
         super().__init__(migrate, create=create)
-        try:
-            self._settings: dict[str, Any] = _CLIENT | conninfo_to_dict(url)
-            if "@" in f"{self._settings.get('host')}{self._settings.get('dbname')}":
-                raise psycopg.ProgrammingError  # Part of the password was misread.
-        except psycopg.Error:  # Its message would quote the URL.
-            raise JournalError(
-                "The journal's URL cannot be read. Write postgresql://user:password@host/database, "
-                "with %-escapes for any of @ / : % or a space in the password."
-            ) from None
-        self.name = mask_urls(url)
+        self._settings, self.name = _settings_of(address), masked(address)
         self._connection: psycopg.Connection[dict[str, Any]] | None = None
-        self._held: set[str] = set()
+        self._was_idle = False  # It holds no lock, and the work in hand has sent nothing yet.
 
     def _connect(self) -> None:
         if self._connection and not self._connection.closed:
+            self._was_idle = not self._held
             return
+        self._disconnect()
         self._held.clear()
+        self._was_idle = False
         self._store: PostgresStore | None = None
         self.epoch += 1
         self._connection = psycopg.connect(**self._settings, autocommit=True, row_factory=dict_row)
-        weakref.finalize(self, self._connection.close)
+        self._close = weakref.finalize(self, _close, self._connection, os.getpid())
         try:
             self._prepare()
         except BaseException:
-            self._connection.close()
+            self._close()
             raise
 
+    def _reconnecting(self, send: Callable[[], T]) -> T:
+        """Send what changes nothing, on a new connection if an idle one turns out to be closed."""
+        was_idle, self._was_idle = self._was_idle, False
+        try:
+            return send()
+        except psycopg.Error:
+            if not (was_idle and self._link.closed):
+                raise
+        self._connect()
+        return send()
+
+    def _wake(self) -> None:
+        """Try an idle connection, before a statement that could not be sent twice."""
+        if self._was_idle:
+            self.query("SELECT 1")
+
     def _prepare(self) -> None:
+        set_json_dumps(_json, self._link)
         for statement in _SESSION:
             self.query(statement)
         [(self._schema,)] = self.query("SELECT current_schema()")
@@ -87,7 +137,13 @@ class Postgres(Database):
 
     def _disconnect(self) -> None:
         if self._connection:
-            self._connection.close()
+            self._close()
+
+    def _before_fork(self) -> None:
+        """The connection holds the locks, so it stays open."""
+
+    def _disown(self) -> None:
+        self._disconnect()  # At once: an open copy would keep the locks of a parent that has died.
 
     def _explain(self, error: Exception) -> str:
         text = mask_urls(str(error).strip().partition("\n")[0])
@@ -95,25 +151,36 @@ class Postgres(Database):
             text = text.replace(password, "***")
         if isinstance(error, psycopg.errors.DiskFull):
             return f"cannot be written: {text}. Free some disk space, then try again."
+        if isinstance(error, psycopg.errors.InsufficientPrivilege):
+            return (
+                f"cannot be used: {text}. Open it once as a role that may create tables, and "
+                "grant this role its rights on them."
+            )
         if isinstance(error, psycopg.OperationalError):
             return f"cannot be reached: {text}. Check the server and the URL, then try again."
         return f"cannot be used: {text}."
 
     def query(self, sql: str, *args: Any) -> list[Any]:
-        with self._link.cursor(row_factory=tuple_row) as cursor:
-            cursor.execute(sql.replace("?", "%s"), args or None)
-            return cursor.fetchall() if cursor.description else []
+        def send() -> list[Any]:
+            with self._link.cursor(row_factory=tuple_row) as cursor:
+                cursor.execute(sql.replace("?", "%s"), args or None)
+                return cursor.fetchall() if cursor.description else []
+
+        return self._reconnecting(send)
 
     def change(self, sql: str, *args: Any) -> int:
+        self._wake()
         return self._link.execute(sql.replace("?", "%s"), args or None).rowcount
 
     def insert(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
+        self._wake()
         with self._link.cursor() as cursor:
             cursor.executemany(sql.replace("?", "%s"), rows)
 
     @contextlib.contextmanager
     def transaction(self, *, synced: bool = False) -> Iterator[None]:
-        with self._link.transaction():
+        with contextlib.ExitStack() as stack:
+            self._reconnecting(lambda: stack.enter_context(self._link.transaction()))
             yield
 
     def try_lock(self, name: str) -> bool:
@@ -133,9 +200,26 @@ class Postgres(Database):
         return lock_number(f"{self._schema}/{name}")
 
     def store(self) -> BaseStore:
+        self._wake()
         if self._store is None:
             store = PostgresStore(self._link)
-            with self.setting_up():
-                store.setup()
+            if self._is_store_behind():  # Even with nothing to do, its setup asks to make a table.
+                with self.setting_up():
+                    store.setup()
             self._store = store
         return self._store
+
+    def _is_store_behind(self) -> bool:
+        if "store_migrations" not in self.tables():
+            return True
+        [(latest,)] = self.query("SELECT COALESCE(MAX(v), -1) FROM store_migrations")
+        return bool(latest < len(PostgresStore.MIGRATIONS) - 1)
+
+    def provide_for_store(self) -> None:
+        # An app's own, anywhere on the search path, is left alone and is not hidden.
+        [found] = self.query("SELECT to_regclass('store'), to_regclass('store_migrations')")
+        if not any(found):
+            # A concurrent index would wait for every open transaction, and this table is empty.
+            store = PostgresStore(self._link)
+            store.MIGRATIONS = [sql.replace(" CONCURRENTLY", "") for sql in store.MIGRATIONS]
+            store.setup()

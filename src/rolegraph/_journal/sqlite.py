@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rolegraph._journal import file_locks
+from rolegraph._journal.addresses import masked
 from rolegraph._journal.database import Database, lock_number
 from rolegraph.errors import JournalError
 
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 
 BUSY_SECONDS = 5.0
 _CHECKED_BYTES = 32 * 2**20  # A larger file is not read whole at each opening.
+
+_inherited: list[sqlite3.Connection] = []  # Closing one could delete the parent's log.
 
 
 class _Connection(sqlite3.Connection):
@@ -46,14 +49,20 @@ class Sqlite(Database):
         self, path: Path | None, migrate: Callable[[Database], None], *, create: bool
     ) -> None:
         super().__init__(migrate, create=create)
-        self.name = str(path or "in memory")
+        self.name = masked(str(path or "in memory"))
         self.durable = path is not None
         self._path = path.resolve() if path else None
         self._open = False
-        self._held: set[str] = set()
+        self._is_checked = False
+        self._is_inherited = False
         self._store: BaseStore | None = None
 
     def _connect(self) -> None:
+        if self._is_inherited:
+            raise JournalError(
+                f"The journal {self.name} was open when this process was forked without Python's "
+                "fork hooks. Close the agent before the fork, or load it afterwards."
+            )
         if self._open:
             return
         if self._path and not self._path.exists():
@@ -76,7 +85,7 @@ class Sqlite(Database):
         except BaseException:
             self._close()
             raise
-        self._open = True
+        self._open = self._is_checked = True
 
     def tables(self) -> set[str]:
         return {row[0] for row in self.query("SELECT name FROM sqlite_master WHERE type = 'table'")}
@@ -88,7 +97,7 @@ class Sqlite(Database):
                 self.query("PRAGMA journal_mode = WAL")
         elif tables and "rolegraph_format" not in tables:
             raise JournalError(f"{self.name} is a database, but no journal. Name another file.")
-        elif self._path and self._path.stat().st_size < _CHECKED_BYTES:
+        elif self._path and not self._is_checked and self._path.stat().st_size < _CHECKED_BYTES:
             [(verdict,)] = self.query("PRAGMA quick_check(1)")
             if verdict != "ok":
                 raise sqlite3.DatabaseError(verdict.splitlines()[-1])
@@ -96,9 +105,25 @@ class Sqlite(Database):
         self._migrate(self)
 
     def _disconnect(self) -> None:
+        self._is_checked = False
+        self._close_connection()
+
+    def _close_connection(self) -> None:
         if self._open:
             self._open, self._store = False, None
             self._close()
+
+    def _before_fork(self) -> None:
+        # SQLite lists a process's locks on each open file. With a copy of that list, even a new
+        # connection in the child would count on locks that only the parent has.
+        if self._path:
+            self._close_connection()
+
+    def _disown(self) -> None:
+        if self._path and self._open:
+            self._open, self._is_inherited = False, True
+            self._close.detach()
+            _inherited.append(self._connection)
 
     def _explain(self, error: Exception) -> str:
         text = getattr(error, "strerror", None) or str(error)
@@ -157,3 +182,6 @@ class Sqlite(Database):
                 store.setup()
             self._store = store
         return self._store
+
+    def provide_for_store(self) -> None:
+        """Whoever may write to the file may make tables in it."""

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import bisect
-import threading
 import time
 import weakref
 
+from rolegraph._base.forks import ForkSafeLock
 from rolegraph._graph.tools.registry import Tool
 
-_lock = threading.Lock()
+_lock = ForkSafeLock()
 _Starts = dict[tuple[str, int, float], list[float]]  # Past and promised, in order.
 _real: _Starts = {}
 _virtual: weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, _Starts] = (

@@ -12,7 +12,6 @@ import importlib
 import importlib.util
 import itertools
 import sys
-import threading
 import traceback
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -22,12 +21,13 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from rolegraph._base.diagnostics import Fault, describe, suggest
+from rolegraph._base.forks import ForkSafeLock
 from rolegraph._base.secrets import mask_urls
 from rolegraph._graph.plans import identifier
 from rolegraph._graph.source.files import display_name, locate
 from rolegraph.errors import GraphError, Problem
 
-_lock = threading.RLock()
+_lock = ForkSafeLock()
 _numbers = itertools.count()
 _latest: dict[Path, _Folder] = {}
 _packages: dict[str, _Folder] = {}
