@@ -130,7 +130,13 @@ def support_history(account_id: str) -> Support:
     return Support(account_id=account_id, tickets=tickets)
 
 
-@tool(effect="write", key="refund:{charge_id}", touches=["charges"])
+@tool(
+    effect="write",
+    key="refund:{charge_id}",
+    touches=["charges"],
+    certain=[ToolFailure],  # Any other exception may have come after the commit.
+    idempotent_for="23h",  # A payment provider forgets a key after a day.
+)
 def issue_refund(charge_id: str, amount: Decimal, idempotency_key: str) -> Refund:
     """Return an amount of a settled charge, in its currency, to the card that paid it."""
     with service.call() as db:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import difflib
+import math
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -137,6 +138,13 @@ def _tools(graph: Graph) -> Iterator[tuple[Trail, Fault]]:
         if declared == "write" and tool.effect.kind == "read":
             message = f"{name} says that it writes, and as a read it may be made twice."
             yield trail, Fault("write-as-read", message, "Remove `effect` from its policy.")
+        if tool.policy.idempotent_for not in (None, math.inf) and not tool.idempotent:
+            message = f"{name} has `idempotent_for`, but takes no idempotency key."
+            hint = "Give it a parameter called idempotency_key, and send that to its provider."
+            yield trail, Fault("no-effect", message, hint)
+        if tool.function.certain is not None and tool.effect.kind == "read":
+            message = f"{name} has `certain`, but a read is never in doubt."
+            yield trail, Fault("no-effect", message, "Remove it, or declare the tool a write.")
         if tool.policy.key and not tool.policy.key.names and tool.function.parameters:
             message = f"the key of {name} is the same for every call, so only one is ever made."
             yield trail, Fault("constant-key", message, "Put an argument in it, in braces.")

@@ -34,9 +34,7 @@ class Claim:
     call: str = ""
     fingerprint: str = ""
     value: Any = None
-    generation: int = (
-        0  # Grows when it is undone or declined, as it then needs a new idempotency key.
-    )
+    generation: int = 0  # Grows when it is undone or declined, for a new idempotency key.
     unsure: bool = False  # It is open, but an earlier attempt may have happened.
     token: int = 0  # Counts the takings, so that only the latest taker can say how it went.
 

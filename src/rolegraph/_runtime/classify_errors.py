@@ -7,19 +7,21 @@ Of any other call, only a timeout, a lost connection or a server's fault is.
 from __future__ import annotations
 
 import asyncio
+import functools
 from dataclasses import replace
 
 from pydantic import ValidationError
 
 from rolegraph._base.diagnostics import describe
 from rolegraph._graph.tools.function import Function
-from rolegraph._runtime.client_errors import Fate, fate_of, may_have_retried, retry_after
+from rolegraph._runtime.client_errors import Fate, fate_of, retry_after
 from rolegraph._runtime.error_origins import Trouble, is_vouched, leaves, troubles
 from rolegraph._state.records import Outcome
 from rolegraph.errors import ToolFailure
 
 MAX_MESSAGE = 4000
-_PASSING = {Fate.LOST, Fate.PUT_OFF, Fate.UNSENT}
+_PASSING = {Fate.LOST, Fate.HELD_UP, Fate.PUT_OFF, Fate.UNSENT}
+_DOUBTFUL = {Fate.LOST, Fate.HELD_UP, Fate.UNCLEAR}
 
 
 def timed_out(timeout: float, left: float) -> Outcome:
@@ -31,7 +33,10 @@ def timed_out(timeout: float, left: float) -> Outcome:
 def outcome_of(
     error: BaseException, function: Function | None = None, *, is_write: bool = False
 ) -> Outcome:
-    found = troubles(error, function.home if function else "__main__")
+    is_own = function and not isinstance(
+        function.source, functools.partial
+    )  # It may be a client's.
+    found = troubles(error, function.home if function and is_own else "__main__")
     fates = [fate_of(trouble) for trouble in found]
     wait = max((retry_after(cause) or 0.0 for t in found for cause in t.errors), default=0.0)
     if isinstance(error, ToolFailure):
@@ -58,7 +63,7 @@ def outcome_of(
 
 
 def _is_named(error: BaseException, certain: tuple[type[BaseException], ...]) -> bool:
-    cause = error.__cause__ or error.__context__ if isinstance(error, ToolFailure) else None
+    cause = error.__cause__ if isinstance(error, ToolFailure) else None
     return is_vouched(error) or isinstance(error, certain) or isinstance(cause, certain)
 
 
@@ -67,9 +72,7 @@ def _has(trouble: Trouble, certain: tuple[type[BaseException], ...]) -> bool:
 
 
 def _leaves_doubt(trouble: Trouble, fate: Fate | None) -> bool:
-    if fate is Fate.UNSENT:
-        return may_have_retried(trouble)
-    return fate in (Fate.LOST, Fate.UNCLEAR) or (fate is None and bool(trouble.clients()))
+    return fate in _DOUBTFUL or (fate is None and bool(trouble.clients()))
 
 
 def _worded(error: BaseException) -> str:

@@ -13,6 +13,7 @@ import errno
 import math
 import re
 import time
+import traceback
 from enum import Enum
 from http import HTTPStatus
 from typing import Any
@@ -25,6 +26,7 @@ class Fate(Enum):
 
     LOST = "it may have arrived, and the fault may pass"
     UNCLEAR = "it may have arrived"
+    HELD_UP = "it was refused for now, which does not show that nothing happened"
     PUT_OFF = "it was refused for now"
     REFUSED = "it was refused"
     UNSENT = "there was no connection to send it on"
@@ -46,12 +48,20 @@ _THROTTLED = re.compile(
     r"throttl|rate_?limit|too_?many_?requests|RequestLimitExceeded|ThroughputExceeded|SlowDown",
     re.IGNORECASE,
 )
+_MALFORMED = re.compile(
+    r"\b(MissingSchema|InvalidSchema|InvalidURL|UnsupportedProtocol|ParamValidationError"
+    r"|NoCredentialsError)\b"
+)
+_GAVE_UP = re.compile(r"too many (\d{3}) error responses")  # All that urllib3 keeps of a status.
 _CONSTRAINT = re.compile(r"Integrity(ConstraintViolation)?Error|DuplicateKeyError")
 _MAIL_REFUSED = re.compile(r"SMTP(Sender|Recipients?)Refused|SMTP(Data|Authentication|Helo)Error")
 _NO_SUCH_FILE = (FileNotFoundError, FileExistsError, PermissionError, IsADirectoryError)
 _FILES = {"os", "io", "pathlib", "tempfile", "subprocess"}
 _NO_ROUTE = (errno.ENETDOWN, errno.ENETUNREACH, errno.ENETRESET, errno.EHOSTUNREACH)
-_SQL = {"psycopg", "psycopg_binary", "psycopg_c", "psycopg2", "asyncpg", "pymysql", "sqlalchemy"}
+_SQL = {
+    *("psycopg", "psycopg_binary", "psycopg_c", "psycopg_pool", "psycopg2"),
+    *("asyncpg", "pymysql", "sqlalchemy"),
+}
 _SQL_STATES = {  # By their beginnings.
     ("23",): Fate.REFUSED,
     ("40001", "40P01", "53300", "55P03"): Fate.PUT_OFF,
@@ -62,38 +72,60 @@ _GRPC_CODES = {
     "UNAVAILABLE DEADLINE_EXCEEDED INTERNAL CANCELLED": Fate.LOST,
     "RESOURCE_EXHAUSTED": Fate.PUT_OFF,
     "INVALID_ARGUMENT NOT_FOUND ALREADY_EXISTS PERMISSION_DENIED": Fate.REFUSED,
-    "FAILED_PRECONDITION OUT_OF_RANGE UNAUTHENTICATED": Fate.REFUSED,
+    "FAILED_PRECONDITION OUT_OF_RANGE UNAUTHENTICATED UNIMPLEMENTED": Fate.REFUSED,
 }
 _WAITS = {"retry-after-ms": 1e-3, "x-ms-retry-after-ms": 1e-3, "grpc-retry-pushback-ms": 1e-3}
 # Any other client may have tried before, unseen, and raised only what its last try met.
 _NEVER_RETRY = _SQL | set(
     """os socket ssl asyncio selectors concurrent http urllib smtplib ftplib requests urllib3 httpx
-    httpx2 httpcore httpcore2 anyio aiohttp aiohappyeyeballs""".split()  # noqa: SIM905
+    httpx2 httpcore httpcore2 anyio aiohttp aiohappyeyeballs uvloop""".split()  # noqa: SIM905
 )
 _RETRYING = {"tenacity", "backoff", "stamina", "retrying"}
+_EARLIER = (  # Where an error tells of the requests before its own.
+    ("history",),
+    ("response", "history"),
+    ("response", "raw", "retries", "history"),
+    ("response", "ResponseMetadata", "RetryAttempts"),
+)
+_RETRY_COUNT = "x-stainless-retry-count"  # Sent by the SDKs of OpenAI, Anthropic and many more.
 
 
 def fate_of(trouble: Trouble) -> Fate | None:
     """Say what became of the request, if its errors tell."""
     found = {_fate(error, trouble) for error in trouble.errors}
-    if "connect" in trouble.functions() and trouble.clients() & _SQL:
-        return Fate.UNSENT if found - {None, Fate.REFUSED} else Fate.REFUSED
     fate = next((fate for fate in Fate if fate in found), None)
+    if "connect" in trouble.functions() and trouble.clients() & _SQL:
+        fate = Fate.REFUSED if fate in (None, Fate.REFUSED) else Fate.UNSENT
+    if fate is Fate.UNSENT and trouble.clients() - _NEVER_RETRY:
+        return Fate.HELD_UP
+    if fate in (Fate.UNSENT, Fate.PUT_OFF, Fate.REFUSED) and _follows_a_request(trouble):
+        return Fate.UNCLEAR if fate is Fate.REFUSED else Fate.HELD_UP
     return Fate.LOST if fate is Fate.DISCONNECTED else fate
 
 
-def may_have_retried(trouble: Trouble) -> bool:
-    """Whether a connection that was refused may have followed a request that arrived."""
+def _follows_a_request(trouble: Trouble) -> bool:
+    """Whether there are signs of a retry or a redirect, before which a request may have arrived."""
     functions = trouble.functions()
-    is_again = "resolve_redirects" in functions or "http_error_302" in functions
-    is_again |= "urllib3" in trouble.clients() and functions.count("urlopen") > 1
-    return is_again or bool(trouble.clients() - _NEVER_RETRY or trouble.wrappers() & _RETRYING)
+    return bool(
+        trouble.wrappers() & _RETRYING
+        or {"resolve_redirects", "http_error_302"}.intersection(functions)
+        or any(_get(error, *way) for error in trouble.errors for way in _EARLIER)
+        or any(_headers(_get(e, "request")).get(_RETRY_COUNT, "0") != "0" for e in trouble.errors)
+        or any(_get(frame.f_locals, "history") for frame in trouble.frames())  # httpx, aiohttp
+        or any(_has_retried(error) for error in trouble.errors)
+    )
+
+
+def _has_retried(error: BaseException) -> bool:
+    """`requests` leaves the frames of urllib3's tries on the cause of its own error."""
+    calls = [frame.f_code.co_qualname for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return calls.count("HTTPConnectionPool.urlopen") > 1
 
 
 def _fate(error: BaseException, trouble: Trouble) -> Fate | None:
     names = " ".join(trouble.class_names(error, own=False))
     if status := _status(error):
-        return _of_http(error, status, names)
+        return _of_http(error, status, names, trouble)
     if fate := _of_sql(error, names, trouble) or _of_grpc(error, names) or _of_mail(error, names):
         return fate
     if _UNSENT.search(names):
@@ -104,9 +136,11 @@ def _fate(error: BaseException, trouble: Trouble) -> Fate | None:
     is_lost_to_mcp = "MCPError" in names and _get(error, "code") in (-32000, -32001)
     if is_lost or is_lost_to_mcp or type(error) is ConnectionError:
         return Fate.LOST
-    if _THROTTLED.search(names) or retry_after(error) is not None:
+    # Headers are not read here, since a reply that accepts a request may have Retry-After too.
+    if _THROTTLED.search(names) or _get(error, "retry_after") is not None:
         return Fate.PUT_OFF
-    if isinstance(error, _NO_SUCH_FILE) and trouble.clients() <= _FILES:
+    is_files = isinstance(error, _NO_SUCH_FILE) and trouble.clients() <= _FILES
+    if is_files or _MALFORMED.search(names):
         return Fate.REFUSED
     is_cut = type(error) is EOFError and trouble.clients() - _FILES
     if is_cut or "Connection" in names or _get(error, "errno") in _NO_ROUTE:
@@ -130,20 +164,22 @@ def _status(error: BaseException) -> int | None:
     code = vars(error).get("code", _get(type(error), "code"))  # aiohttp warns if it is read.
     if isinstance(code, HTTPStatus) or type(error).__module__.startswith("google."):
         found.append(code)
+    if type(error).__name__ == "ResponseError" and (last := _GAVE_UP.match(str(error))):
+        found.append(int(last[1]))
     return next((n for n in found if isinstance(n, int) and 400 <= n < 600), None)
 
 
-def _of_http(error: BaseException, status: int, names: str) -> Fate:
-    if status == 408 or status >= 500:
+def _of_http(error: BaseException, status: int, names: str, trouble: Trouble) -> Fate:
+    if status == 408 or status >= 499:  # 499 is a request that was cancelled on its way.
         return Fate.LOST
     words = f"{names} {_get(error, 'response', 'Error', 'Code')} {_get(error, 'error', 'code')}"
     is_spent = _headers(error).get("x-ratelimit-remaining") == "0" and status == 403
-    if status == 429 or is_spent or _THROTTLED.search(words) or retry_after(error) is not None:
-        return Fate.PUT_OFF
-    # Both speak of an earlier request, which the client may have sent by itself.
-    if _get(error, "response", "ResponseMetadata", "RetryAttempts") or "idempoten" in words.lower():
-        return Fate.UNCLEAR
-    return Fate.REFUSED
+    is_put_off = status == 429 or is_spent or retry_after(error) is not None
+    is_put_off |= bool(_THROTTLED.search(words))
+    # Both may speak of an earlier request, which the client sent by itself.
+    if "idempoten" in words.lower() or (status == 409 and "stripe" in trouble.clients()):
+        return Fate.HELD_UP if is_put_off else Fate.UNCLEAR
+    return Fate.PUT_OFF if is_put_off else Fate.REFUSED
 
 
 def _of_sql(error: BaseException, names: str, trouble: Trouble) -> Fate | None:
@@ -156,7 +192,7 @@ def _of_sql(error: BaseException, names: str, trouble: Trouble) -> Fate | None:
         if fate or not error.args or not isinstance(error.args[0], int):
             return fate
     if str(_get(error, "sqlite_errorname")).startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
-        return Fate.LOST  # A commit that found the file locked can still be made.
+        return Fate.HELD_UP  # A commit that found the file locked can still be made.
     if not trouble.clients() & _SQL or not re.search("OperationalError|InterfaceError", names):
         return None
     if error.args and isinstance(code := error.args[0], int):

@@ -5,11 +5,14 @@ A library is whatever is installed, Python's own modules included, but for the t
 
 from __future__ import annotations
 
+import contextlib
 import dis
+import functools
 import sys
 import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from types import FrameType
 
 from rolegraph.errors import ToolFailure
@@ -23,7 +26,10 @@ _HARMLESS = frozenset(
     langchain_core rolegraph""".split()  # noqa: SIM905 (a list would take a line for each)
 )
 # What Python itself raises at a mistake. Any other error out of compiled code may be a driver's.
-_MISTAKES = (TypeError, ValueError, LookupError, AttributeError, ArithmeticError, NameError)
+_MISTAKES = (
+    *(TypeError, ValueError, LookupError, AttributeError),
+    *(ArithmeticError, NameError, StopIteration),
+)
 _MOST_CAUSES = 200
 
 
@@ -43,8 +49,7 @@ class Trouble:
         if module in _HARMLESS or package in _HARMLESS or package in sys.stdlib_module_names:
             return module if module in _HARMLESS else package
         loaded = sys.modules.get(module) or sys.modules.get(package)
-        file = getattr(loaded, "__file__", None) or "site-packages"
-        return package if "site-packages" in file or "dist-packages" in file else None
+        return package if _is_installed(package, getattr(loaded, "__file__", None)) else None
 
     def _library_of(self, frame: FrameType) -> str | None:
         return self._library(str(frame.f_globals.get("__name__", "")))
@@ -64,9 +69,12 @@ class Trouble:
                 return
             yield frame
 
+    def frames(self) -> list[FrameType]:
+        """Give the libraries' calls that were under way as the first error came out."""
+        return list(self._inner_frames(self.errors[0]))
+
     def functions(self) -> list[str]:
-        """Name the libraries' functions that were under way as the first error came out."""
-        return [frame.f_code.co_name for frame in self._inner_frames(self.errors[0])]
+        return [frame.f_code.co_name for frame in self.frames()]
 
     def wrappers(self) -> set[str | None]:
         """Name all the libraries that it passed through, a tool's decorators included."""
@@ -77,10 +85,28 @@ class Trouble:
         found: set[str | None] = set()
         for error in self.errors:
             found.update(self._library(kind.__module__) for kind in type(error).__mro__)
-            found.update(map(self._library_of, self._inner_frames(error)))
-            if not isinstance(error, _MISTAKES) and _came_from_compiled_code(error):
-                found.add("os")
+            passed = set(map(self._library_of, self._inner_frames(error)))
+            if isinstance(error, _MISTAKES):
+                passed -= {"os", "pathlib"}  # Such as a variable that the environment lacks.
+            elif _came_from_compiled_code(error):
+                passed.add("os")
+            found |= passed
         return {name for name in found if name and name not in _HARMLESS}
+
+
+@functools.lru_cache(maxsize=1024)
+def _is_installed(package: str, file: str | None) -> bool:
+    if not file or "site-packages" in file or "dist-packages" in file:
+        return True
+    # `pip install --target`, as for AWS Lambda, puts libraries beside the user's own files.
+    tops = (path for path in (Path(file), *Path(file).parents) if path.stem == package)
+    with contextlib.suppress(OSError):
+        for top in tops:
+            for record in top.parent.glob("*.dist-info/RECORD"):
+                listed = b"\n" + record.read_bytes()
+                if any(f"\n{top.name}{end}".encode() in listed for end in "/,"):
+                    return True
+    return False
 
 
 def _frames(error: BaseException) -> list[FrameType]:

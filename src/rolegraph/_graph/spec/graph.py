@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag, WithJsonSchema, model_validator
 
+from rolegraph._base.codec import show
 from rolegraph._base.diagnostics import Fault
 from rolegraph._base.durations import seconds_of
 from rolegraph._base.expressions import EvaluationError, Expression
@@ -120,7 +121,12 @@ def _lifetime(data: Any) -> float:
     with contextlib.suppress(Fault, EvaluationError):
         if isinstance(data, str) and not (expression := Expression.of(data)).names:
             data = expression({})
-    return seconds_of(data)
+    try:
+        return seconds_of(data)
+    except Fault:
+        hint = "Write seconds, text such as 30m, 23h or 3d, or forever."
+        message = f"`idempotent_for` is {show(data, 60)}, which is not a duration."
+        raise Fault("wrong-type", message, hint) from None
 
 
 _Rate = Annotated[Rate, parsed_by(Rate.of)]
@@ -149,6 +155,18 @@ class Policy(Model):
     hedge: Annotated[
         Seconds | None, "Seconds after which a read is made again, beside the first try."
     ] = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_what_would_fail_open(cls, data: Any) -> Any:
+        if isinstance(data, Mapping) and "certain" in data:
+            message = "`certain` holds Python classes, so a policy cannot give it."
+            raise Fault("unknown-key", message, "Write it as @tool(certain=[CardError, …]).")
+        if isinstance(data, Mapping) and data.get("idempotent_for", ...) is None:
+            raise Fault(
+                "wrong-type", "`idempotent_for` is empty.", "Give it a value, or remove it."
+            )
+        return data
 
 
 class PlanFile(_File):

@@ -21,6 +21,7 @@ from rolegraph._base.diagnostics import Fault
 from rolegraph._graph.tools.declaration import MARK
 from rolegraph._graph.tools.function import resolve
 from rolegraph._graph.tools.mcp import effect_of_hints, parsed
+from rolegraph._graph.tools.mcp_failures import Unproven
 from rolegraph.errors import ToolFailure
 
 _ENGINE = {"_runtime": Runtime, "_config": RunnableConfig, "_call_id": str}
@@ -40,6 +41,7 @@ def as_function(given: BaseTool) -> Callable[..., Any]:
     hidden = _hidden(tool, inner, model.model_fields) if model else {}
     wants_id = any(_marker(kind, InjectedToolCallId) for kind in hidden.values())
     has_artifact = tool.response_format == "content_and_artifact"
+    failure = Unproven if "mcp" in (given.metadata or {}) else ToolFailure
     if not wants_id:
         tool = tool.model_copy(update={"response_format": "content"})
 
@@ -56,8 +58,8 @@ def as_function(given: BaseTool) -> Callable[..., Any]:
             else:
                 result = await tool.ainvoke(request, _config)
         except ToolException as error:
-            raise ToolFailure("error", str(error)) from error
-        return _value(result, has_artifact)
+            raise failure("error", str(error)) from error
+        return _value(result, has_artifact, failure)
 
     metadata = given.metadata or {}
     hints = metadata.get("mcp", {}).get("tool", {}).get("annotations", {})
@@ -117,13 +119,14 @@ def _inject(name: str, kind: Any, runtime: Runtime[Any], config: RunnableConfig,
     ):
         if name in holder:
             return holder[name]
-    raise ToolFailure("error", f"the injected argument '{name}' is in neither context nor config")
+    message = f"the injected argument '{name}' is in neither context nor config"
+    raise ToolFailure("error", message) from None
 
 
-def _value(result: Any, has_artifact: bool) -> Any:
+def _value(result: Any, has_artifact: bool, failure: type[ToolFailure]) -> Any:
     if isinstance(result, ToolMessage):
         if result.status == "error":
-            raise ToolFailure("error", result.text, result.artifact)
+            raise failure("error", result.text, result.artifact)
         content = parsed(result.content)
         result = (content, result.artifact) if has_artifact else content
     return {"content": result[0], "artifact": result[1]} if has_artifact else result

@@ -22,15 +22,10 @@ from rolegraph._base.diagnostics import Fault, describe, suggest
 from rolegraph._base.secrets import mask_urls
 from rolegraph._graph.spec.servers import Server, ServerTools
 from rolegraph._graph.tools.declaration import tool
+from rolegraph._graph.tools.mcp_failures import Exchange, Unproven, http_client
 from rolegraph.errors import ToolFailure
 
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
-_REFUSED = (-32600, -32601, -32602)  # JSON-RPC's codes for a request that was not taken.
-_LOST = (-32000, -32001)  # MCP's codes for a closed connection and for a timeout.
-
-
-class _ServerError(Exception):
-    status_code = 500  # So that it is sorted as any server's fault is.
 
 
 @dataclass(eq=False)
@@ -74,7 +69,7 @@ class Address:
         spec, fill = self.spec, self._fill
         if spec.url:
             headers = {name: fill(value) for name, value in spec.headers.items()}
-            return Client(StreamableHttpTransport(fill(spec.url), headers))
+            return Client(StreamableHttpTransport(fill(spec.url), headers, None, http_client))
         folder = (self.folder or Path.cwd()) / fill(spec.cwd or ".")
         env = {name: fill(value) for name, value in spec.env.items()}
         command, args = fill(spec.command or ""), [fill(arg) for arg in spec.args]
@@ -89,11 +84,12 @@ class Connection:
     def __init__(self, address: Address) -> None:
         self._address = address
         self._client: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
+        self.opening = Exchange()
         self._holder = asyncio.create_task(self._hold())
         self.is_lost = False
 
     async def _hold(self) -> None:
-        with tempfile.TemporaryFile("w+", errors="replace") as log:
+        with tempfile.TemporaryFile("w+", errors="replace") as log, self.opening.watched():
             try:
                 client = self._address.client(log)
                 try:
@@ -184,20 +180,7 @@ def _function(address: Address, remote: Any, prefix: str) -> Callable[..., Any]:
         returns = returns["properties"]["result"] | {"$defs": returns.get("$defs", {})}
 
     async def call(_connections: Connections, /, **arguments: Any) -> Any:
-        connection = _connections.to(address)
-        try:
-            client, _ = await connection.ready()
-        except Fault as fault:
-            raise ToolFailure("transient", str(fault)) from None
-        try:
-            result = await client.call_tool_mcp(remote.name, arguments)
-        except Exception as error:
-            cause, code = address.cleaned(describe(error)), getattr(error, "code", None)
-            if code in _REFUSED:
-                raise ToolFailure("invalid", cause) from None
-            # Whatever else went wrong, the server may have acted. The next call starts afresh.
-            connection.is_lost = code is None or code in _LOST
-            raise _ServerError(f"the MCP server gave no usable answer ({cause})") from None
+        result = await _result(_connections, address, remote.name, arguments)
         return _value(result, is_wrapped, address)
 
     hints = remote.annotations
@@ -208,6 +191,26 @@ def _function(address: Address, remote: Any, prefix: str) -> Callable[..., Any]:
         returns=returns or None,
         effect=effect_of_hints(hints.model_dump() if hints else {}),
     )(call)
+
+
+async def _result(
+    connections: Connections, address: Address, name: str, arguments: dict[str, Any]
+) -> Any:
+    for _ in range(2):  # A server that has forgotten the session has not taken the call.
+        connection, exchange = connections.to(address), Exchange()
+        try:
+            client = (await connection.ready())[0]
+        except Fault as fault:
+            raise connection.opening.unreachable(str(fault)) from None
+        try:
+            with exchange.watched():
+                return await client.call_tool_mcp(name, arguments)
+        except Exception as error:
+            cause, code = address.cleaned(describe(error)), getattr(error, "code", None)
+        connection.is_lost |= exchange.ends_session(code)
+        if not exchange.has_expired:
+            break
+    raise exchange.failure(code, cause)  # Out here, it does not have the client's error behind it.
 
 
 def effect_of_hints(hints: dict[str, Any]) -> Any:
@@ -224,9 +227,11 @@ def _value(result: Any, is_wrapped: bool, address: Address) -> Any:
     if result.is_error:
         kind = data.get("kind") if isinstance(data, dict) else None
         message = address.cleaned(text or "the tool reported an error")
-        raise ToolFailure(kind if isinstance(kind, str) and kind else "error", message, data)
+        if isinstance(kind, str) and kind:
+            raise ToolFailure(kind, message, data)
+        raise Unproven("error", message, data)
     if data is not None:
-        return data["result"] if is_wrapped else data
+        return data.get("result", data) if is_wrapped and isinstance(data, dict) else data
     if any(block.type != "text" for block in result.content):
         return [block.model_dump(mode="json", exclude_none=True) for block in result.content]
     return parsed(text)
