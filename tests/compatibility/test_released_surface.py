@@ -29,6 +29,12 @@ def test_names_signatures_fields_and_bases_are_kept(release):
     assert lost(pinned(release, "python"), compat_surface.python_facts()) == []
 
 
+@pytest.mark.parametrize("option", ["certain", "idempotent_for"])
+def test_options_that_no_release_has_pinned_yet_are_kept(option):
+    fact = f"rolegraph.tool takes {option} by name, with the default None"
+    assert fact in compat_surface.python_facts()
+
+
 def test_commands_keep_their_arguments_and_flags(release):
     assert lost(pinned(release, "commands"), compat_surface.command_facts()) == []
 

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from langchain_core.tools import StructuredTool, ToolException
 from support import ROOT, peers, plan
 
 from rolegraph import load
@@ -95,6 +96,20 @@ def test_a_fault_has_its_kind_and_frees_the_key_only_if_it_is_a_refusal(fault):
         first, _ = agent.run(), agent.run()
     assert (first.reason, len(shop.calls) > 1) == expected
     assert bool(first.pending) != expected[1]
+
+
+@pytest.mark.parametrize(("metadata", "calls"), [({"mcp": {}}, 1), ({}, 2)])
+def test_an_error_through_langchains_adapter_does_not_free_the_key_either(metadata, calls):
+    made = []
+
+    def pay():
+        made.append(1)
+        raise ToolException("no")
+
+    adapted = StructuredTool.from_function(pay, description="Pay.", metadata=metadata)
+    agent = load(plan("a = pay()", policies=KEYED), tools=[adapted])
+    first, _ = agent.run(), agent.run()
+    assert (first.reason, len(made)) == ("error", calls)
 
 
 def test_an_error_without_a_kind_asks_nobody_where_there_is_no_key():

@@ -49,6 +49,13 @@ def behind_a_failure():
         raise ToolFailure("down") from error
 
 
+def over_a_timeout():
+    try:
+        raise TimeoutError
+    except TimeoutError:
+        raise Declined from None
+
+
 def twice(fail, **options):
     """Give the reason that a first run ends with, and whether a second makes the write again."""
     calls = []
@@ -73,7 +80,6 @@ CERTAIN, IN_DOUBT = ("error", True), ("unknown_outcome", False)
         (raising(BankConnectionNotLinked()), CERTAIN),
         (raising(ToolFailure("declined")), ("declined", True)),
         (lambda: {}["card"], CERTAIN),
-        (lambda: next(iter(())), CERTAIN),
         (lambda: json.loads("{"), CERTAIN),
         (lambda: os.environ["NO_SUCH_SETTING"], CERTAIN),
         (lambda: os.rmdir("/no/such/folder"), CERTAIN),  # noqa: PTH106 (compiled code is the point)
@@ -85,6 +91,14 @@ CERTAIN, IN_DOUBT = ("error", True), ("unknown_outcome", False)
 )
 def test_an_exception_counts_by_where_it_came_from(fail, expected):
     assert twice(fail) == expected
+
+
+def test_an_async_tools_own_search_that_finds_nothing_is_certain():
+    @tool(effect="write")
+    async def pay():
+        next(iter(()))
+
+    assert load(plan("a = pay()"), tools=[pay]).run().reason == "error"
 
 
 def test_an_undeclared_tool_is_in_doubt_only_for_a_fault_of_the_network():
@@ -99,7 +113,7 @@ def test_an_undeclared_tool_is_in_doubt_only_for_a_fault_of_the_network():
         (raising(ToolFailure("declined"), Declined()), ("declined", True)),
         (raising(ToolFailure("declined")), IN_DOUBT),
         (raising(ConnectionRefusedError()), IN_DOUBT),
-        (raising(Declined(), TimeoutError()), IN_DOUBT),
+        (over_a_timeout, IN_DOUBT),
         (raising(ExceptionGroup("both", [Declined(), KeyError()])), IN_DOUBT),
         (lambda: {}["receipt"], IN_DOUBT),
     ],
@@ -154,7 +168,7 @@ def test_only_proof_that_no_try_happened_gives_a_new_idempotency_key(faults, key
     [
         ("23h", 22, "finished"),
         ("23h", 24, "unknown_outcome"),
-        (dt.timedelta(hours=1), 2, "unknown_outcome"),
+        (dt.timedelta(hours=3), 4, "unknown_outcome"),
         ("forever", 9000, "finished"),
         (None, 9000, "finished"),
     ],

@@ -8,6 +8,7 @@ from pathlib import Path
 from fastmcp import FastMCP
 from fastmcp.server.dependencies import get_http_headers
 from mcp.types import CallToolResult, TextContent
+from pydantic import TypeAdapter
 
 with Path("pids").open("a") as pids:
     print(os.getpid(), file=pids)
@@ -32,6 +33,15 @@ def buy(sku: str):
     return CallToolResult(
         content=text, is_error=True, structured_content={"kind": "sold_out", "left": 0}
     )
+
+
+@server.tool(annotations={"readOnlyHint": False})
+def pay(then: str) -> int:
+    with Path("paid").open("a") as paid:
+        paid.write("x")
+    if then == "raises":
+        raise TimeoutError("the bank is silent")
+    return TypeAdapter(int).validate_python("one") if then == "misparses" else "one"
 
 
 @server.tool

@@ -5,6 +5,7 @@ EVERY = 4
 
 MODULES = {
     "test_approvals",
+    "test_certainty",
     "test_edges",
     "test_effects",
     "test_ledgerly_cases",

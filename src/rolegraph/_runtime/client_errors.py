@@ -118,8 +118,8 @@ def _follows_a_request(trouble: Trouble) -> bool:
 
 def _has_retried(error: BaseException) -> bool:
     """`requests` leaves the frames of urllib3's tries on the cause of its own error."""
-    calls = [frame.f_code.co_qualname for frame, _ in traceback.walk_tb(error.__traceback__)]
-    return calls.count("HTTPConnectionPool.urlopen") > 1
+    frames = {frame for frame, _ in traceback.walk_tb(error.__traceback__)}
+    return sum(frame.f_code.co_qualname == "HTTPConnectionPool.urlopen" for frame in frames) > 1
 
 
 def _fate(error: BaseException, trouble: Trouble) -> Fate | None:

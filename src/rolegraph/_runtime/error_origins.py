@@ -86,7 +86,7 @@ class Trouble:
         for error in self.errors:
             found.update(self._library(kind.__module__) for kind in type(error).__mro__)
             passed = set(map(self._library_of, self._inner_frames(error)))
-            if isinstance(error, _MISTAKES):
+            if isinstance(error, _MISTAKES) or isinstance(error.__cause__, StopIteration):
                 passed -= {"os", "pathlib"}  # Such as a variable that the environment lacks.
             elif _came_from_compiled_code(error):
                 passed.add("os")

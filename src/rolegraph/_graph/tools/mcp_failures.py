@@ -41,15 +41,15 @@ class _Unreachable(ToolFailure):
     headers: Mapping[str, str]  # They may say when to come back.
 
 
-def http_client(**options: Any) -> Any:
+def http_client(headers: Any = None, timeout: Any = None, auth: Any = None, **more: Any) -> Any:
     import httpx2
 
     async def note(response: httpx2.Response) -> None:
         if (exchange := _exchange.get()) and response.status_code not in (307, 308):
             exchange.first, exchange.last = exchange.first or response, response
 
-    options.setdefault("timeout", httpx2.Timeout(30.0, read=None))  # As the client's own has it.
-    return httpx2.AsyncClient(event_hooks={"response": [note]}, **options)
+    more["timeout"] = timeout or httpx2.Timeout(30.0, read=None)  # As the client's own has it.
+    return httpx2.AsyncClient(headers=headers, auth=auth, event_hooks={"response": [note]}, **more)
 
 
 class Exchange:
