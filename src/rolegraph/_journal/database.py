@@ -114,11 +114,6 @@ class Database(ABC):
         with self._mutex:
             self._disconnect()
 
-    def is_locked(self, name: str) -> bool:
-        if free := self.try_lock(name):
-            self.unlock(name)
-        return not free
-
     @contextlib.contextmanager
     def setting_up(self) -> Iterator[None]:
         """Keep other processes from changing the tables at the same moment."""
@@ -173,6 +168,10 @@ class Database(ABC):
     @abstractmethod
     def try_lock(self, name: str) -> bool:
         """Take a lock, which the system frees when its process dies."""
+
+    @abstractmethod
+    def is_locked(self, name: str) -> bool:
+        """Whether a lock has a holder. Someone else who asks at this moment is none."""
 
     @abstractmethod
     def unlock(self, name: str) -> None: ...

@@ -20,18 +20,24 @@ _files: dict[tuple[int, Path], tuple[int, set[int]]] = {}
 if sys.platform == "win32":
     import msvcrt
 
-    def _set(descriptor: int, byte: int, held: bool) -> None:
+    _OWN, _SHARE, _FREE = msvcrt.LK_NBLCK, msvcrt.LK_NBRLCK, msvcrt.LK_UNLCK
+
+    def _set(descriptor: int, byte: int, how: int) -> None:
         os.lseek(descriptor, byte % 2**31, os.SEEK_SET)
-        msvcrt.locking(descriptor, msvcrt.LK_NBLCK if held else msvcrt.LK_UNLCK, 1)
+        msvcrt.locking(descriptor, how, 1)
 
 else:
     import fcntl
 
-    def _set(descriptor: int, byte: int, held: bool) -> None:
-        fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB if held else fcntl.LOCK_UN, 1, byte)
+    _OWN, _SHARE = fcntl.LOCK_EX | fcntl.LOCK_NB, fcntl.LOCK_SH | fcntl.LOCK_NB
+    _FREE = fcntl.LOCK_UN
+
+    def _set(descriptor: int, byte: int, how: int) -> None:
+        fcntl.lockf(descriptor, how, 1, byte)
 
 
-def try_lock(file: Path, byte: int) -> bool:
+def try_lock(file: Path, byte: int, *, keep: bool = True) -> bool:
+    """Without `keep`, only look, in a way that others who look cannot take for a holder."""
     key = os.getpid(), file
     with _mutex:
         if key not in _files:
@@ -40,14 +46,15 @@ def try_lock(file: Path, byte: int) -> bool:
         if byte in held:
             return False
         try:
-            _set(descriptor, byte, True)
+            _set(descriptor, byte, _OWN if keep else _SHARE)
+            held.add(byte) if keep else _set(descriptor, byte, _FREE)
         except OSError as error:
-            if not held:
-                os.close(_files.pop(key)[0])
             if error.errno in (errno.EACCES, errno.EAGAIN):
                 return False
             raise
-        held.add(byte)
+        finally:
+            if not held:
+                os.close(_files.pop(key)[0])
         return True
 
 
@@ -56,6 +63,6 @@ def unlock(file: Path, byte: int) -> None:
     with _mutex:
         descriptor, held = _files[key]
         held.remove(byte)
-        _set(descriptor, byte, False)
+        _set(descriptor, byte, _FREE)
         if not held:
             os.close(_files.pop(key)[0])

@@ -191,6 +191,13 @@ class Postgres(Database):
             self._held.add(name)
         return bool(won)
 
+    def is_locked(self, name: str) -> bool:
+        look = (
+            "SELECT CASE WHEN pg_try_advisory_lock_shared(?) THEN pg_advisory_unlock_shared(?) END"
+        )
+        number = self._number(name)
+        return name in self._held or not self.query(look, number, number)[0][0]
+
     def unlock(self, name: str) -> None:
         self._held.discard(name)
         if not self._link.closed:

@@ -168,6 +168,12 @@ class Sqlite(Database):
         self._held.add(name)
         return True
 
+    def is_locked(self, name: str) -> bool:
+        file = self._lock_file()
+        if name in self._held or file is None:
+            return name in self._held
+        return not file_locks.try_lock(file, lock_number(name), keep=False)
+
     def unlock(self, name: str) -> None:
         self._held.remove(name)
         if file := self._lock_file():
