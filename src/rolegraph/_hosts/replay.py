@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import itertools
+import math
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from rolegraph._base.codec import show, show_call
@@ -20,7 +22,7 @@ from rolegraph._hosts.session import Session
 from rolegraph._runtime.replay import ReplayWorld, Unrecorded
 from rolegraph._state.frame import Frame
 from rolegraph._state.history import RunHistory
-from rolegraph._state.records import AnswerRecord, CallRecord, EndRecord
+from rolegraph._state.records import AnswerRecord, CallRecord, EndRecord, PauseRecord
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ class _Turn:
 
     node: str
     what: str
+    top: int = field(compare=False)  # The top graph's visit.
+    place: tuple[int, str, int | str] = field(compare=False)  # It is there once in a run.
 
 
 class Replayer:
@@ -64,17 +68,16 @@ class Replayer:
             await self._play(_Replaying(context, history.of(AnswerRecord)))
         except Unrecorded as unrecorded:
             missing = _wanted(*unrecorded.args)
-        is_whole = history.row.status in ("done", "escalated", "waiting")  # Else it breaks off.
+        end = _break(history)
         replayed = RunHistory(history.row, [history.start, *world.noted])
-        then, now = list(_turns(history)), list(_turns(replayed))
-        for old, new in itertools.zip_longest(then, now):
-            if old != new and (new or not missing) and (old or is_whole):
+        for old, new in itertools.zip_longest(*_comparable(history, replayed, end)):
+            if old != new and (new or not missing):
                 was, would = (turn.what if turn else "nothing more" for turn in (old, new))
                 node = (new or old).node
                 return Replay(run, Difference("decision", node, _at(old, node) + was, would))
-        if missing and (is_whole or len(now) < len(then)):
+        if missing and frame.visit < end:
             return Replay(run, Difference("call", frame.at, "no such call", missing))
-        return Replay(run, _leftover(history, world, frame) if is_whole else None)
+        return Replay(run, _leftover(history, world, frame) if end == math.inf else None)
 
     def _input(self, run: str, recorded: dict[str, Any]) -> dict[str, Any]:
         """Give the recorded input, then the defaults of inputs that the graph has gained since."""
@@ -136,12 +139,41 @@ def _wanted(what: Attempt | str) -> str:
 
 def _turns(history: RunHistory) -> Iterator[_Turn]:
     """List a run's decisions: in each visit those of its sub-agents, its requests, its edge."""
+    seen = Counter[tuple[int, str]]()
     for visit in sorted(history.visits, key=lambda visit: (visit.top, not visit.within)):
+        where = visit.top, visit.name
         asked = (request for request in visit.requests.values() if request.kind == "approval")
         for call in sorted(show_call(r.tool or "", r.args or {}) for r in asked):
-            yield _Turn(visit.name, f"ask approval of {call}")
+            yield _Turn(visit.name, f"ask approval of {call}", visit.top, (*where, call))
         if visit.decision:
-            yield _Turn(visit.name, visit.decision.words)
+            seen[where] += 1
+            yield _Turn(visit.name, visit.decision.words, visit.top, (*where, seen[where]))
+
+
+def _break(history: RunHistory) -> float:
+    """Give the visit in which a run broke off, or infinity if it came to an end or to a pause."""
+    last = next(r for r in reversed(history.records) if not isinstance(r, EndRecord))
+    if history.row.status in ("done", "escalated", "waiting") or isinstance(last, PauseRecord):
+        return math.inf
+    return history.path[-1].top if history.path else 0
+
+
+def _comparable(history: RunHistory, replayed: RunHistory, end: float) -> list[list[_Turn]]:
+    """Give the turns of both. In a visit that was cut short, only those that both came to count.
+
+    That is where the run broke off, and where a recheck was made anew after an interruption,
+    since the new one may have stopped a sub-agent that the old one had let begin.
+    """
+    rechecks = Counter(
+        (r.visit.number, r.id) for r in history.of(CallRecord) if r.purpose == "recheck"
+    )
+    cut = {top for (top, _), times in rechecks.items() if times > 1}
+    then, now = list(_turns(history)), list(_turns(replayed))
+    shared = {turn.place for turn in then} & {turn.place for turn in now}
+    return [
+        [turn for turn in turns if turn.place in shared or (turn.top < end and turn.top not in cut)]
+        for turns in (then, now)
+    ]
 
 
 def _leftover(history: RunHistory, world: ReplayWorld, frame: Frame) -> Difference | None:

@@ -107,7 +107,8 @@ class LiveWorld:
         await self._secrets.recover(args)
         outcome = await self._invoker.invoke(function, args, "", timeout, self._time_left())
         outcome = await self._secrets.masked(outcome)
-        if retraces or function.injected or markers(args):  # A replay has no store or secret.
+        # A replay has no store and no secret.
+        if retraces or function.injected or markers([args, outcome.value]):
             self.record(FunctionRecord(visit=visit, node=node, outcome=outcome))
         return outcome
 

@@ -6,7 +6,7 @@ import math
 from collections import defaultdict, deque
 from typing import Any
 
-from rolegraph._base.secrets import Vault, markers
+from rolegraph._base.secrets import Vault, alike, markers
 from rolegraph._engine.world import Attempt
 from rolegraph._graph.tools.function import Function
 from rolegraph._runtime.invoker import Invoker
@@ -39,9 +39,9 @@ class ReplayWorld:
         self.used: set[tuple[str, int]] = set()
         self._invoker, self._recorded = Invoker(vault), Recorded(history.records)
         self._times = [(node.visit.number, node.seconds) for node in history.of(NodeRecord)]
-        self._functions: defaultdict[tuple[str, str], deque[Outcome]] = defaultdict(deque)
+        self._functions: defaultdict[tuple[str, str], deque[FunctionRecord]] = defaultdict(deque)
         for record in {record.visit: record for record in history.of(FunctionRecord)}.values():
-            self._functions[_agent(record.visit), record.node].append(record.outcome)
+            self._functions[_agent(record.visit), record.node].append(record)
 
     def clock(self, visit: VisitId) -> float:
         if (recorded := self._recorded.clock(visit, math.inf)) < math.inf:
@@ -74,8 +74,12 @@ class ReplayWorld:
         self, function: Function, args: dict[str, Any], timeout: float, node: str, visit: VisitId
     ) -> Outcome:
         """Call a rule again, since it may have changed, unless it needs what is not here."""
-        if not function.injected and not markers(args):
-            return await self._invoker.invoke(function, args, "", timeout, math.inf)
-        if not self._functions[_agent(visit), node]:
-            raise Unrecorded(function.name)
-        return self._functions[_agent(visit), node].popleft()
+        recorded = self._functions[_agent(visit), node]
+        if function.injected or markers(args):
+            if not recorded:
+                raise Unrecorded(function.name)
+            return recorded.popleft().outcome
+        new = await self._invoker.invoke(function, args, "", timeout, math.inf)
+        old = recorded.popleft().outcome if recorded and recorded[0].visit == visit else new
+        # Only the record can say which of its words the run knew to be secrets.
+        return old if markers(old.value) and alike(old.value, new.value) else new
