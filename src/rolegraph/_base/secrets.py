@@ -10,6 +10,7 @@ from __future__ import annotations
 import base64
 import contextlib
 import hashlib
+import itertools
 import json
 import re
 from collections.abc import Callable, Iterable
@@ -50,22 +51,32 @@ def markers(value: Any) -> list[str]:
     return MARKER.findall(encode(value))
 
 
+def _gaps(stored: Any, value: Any) -> list[tuple[str, Any]] | None:
+    """Pair each stored marker with what a value has in its place. None: they differ elsewhere."""
+    if isinstance(stored, dict) and isinstance(value, dict) and stored.keys() == value.keys():
+        return _gaps(list(stored.values()), [value[key] for key in stored])
+    if isinstance(stored, list) and isinstance(value, list) and len(stored) == len(value):
+        parts = list(itertools.takewhile(lambda gaps: gaps is not None, map(_gaps, stored, value)))
+        return [gap for gaps in parts for gap in gaps or ()] if len(parts) == len(stored) else None
+    if not isinstance(stored, str) or stored == value or not (found := MARKER.findall(stored)):
+        return [] if digest(stored) == digest(value) else None
+    if found == [stored]:
+        return [(stored, value)]
+    first, *middle, last = MARKER.split(stored)
+    text, place, gaps = str(value), len(first), []
+    for piece in middle:
+        if (end := text.find(piece, place + 1)) < 0:
+            return None
+        gaps.append(text[place:end])
+        place = end + len(piece)
+    gaps.append(text[place : len(text) - len(last)])
+    fits = gaps[-1] and text.startswith(first) and text.endswith(last)
+    return list(zip(found, gaps, strict=True)) if fits else None
+
+
 def alike(stored: Any, value: Any) -> bool:
     """Whether a value could be the stored one, had its secrets been known for what they are."""
-    if isinstance(stored, dict) and isinstance(value, dict):
-        return stored.keys() == value.keys() and all(alike(stored[k], value[k]) for k in stored)
-    if isinstance(stored, list) and isinstance(value, list):
-        return len(stored) == len(value) and all(map(alike, stored, value))
-    if not isinstance(stored, str) or stored == value or not MARKER.search(stored):
-        return digest(stored) == digest(value)
-    first, *middle, last = MARKER.split(stored)
-    text = str(value)
-    place = len(first)
-    for piece in middle:
-        if (place := text.find(piece, place + 1)) < 0:
-            return False
-        place += len(piece)
-    return text.startswith(first) and text[place + 1 :].endswith(last) and place < len(text)
+    return _gaps(stored, value) is not None
 
 
 def _marker(text: str, salt: bytes) -> str:
@@ -223,6 +234,16 @@ class Vault:
         if tried:
             await self._hash_all(tried)
         return bool([self.hide(word) for word in tried if self._hashes[word] in self.unseen])
+
+    def recognises(self, stored: Any, value: Any) -> bool:
+        """Whether a value is the stored one, but for secrets that stand in it unmasked."""
+
+        def stands_for(marker: str, part: Any) -> bool:
+            forms = part if isinstance(part, str) else encode(part), f"\0{encode(part)}"
+            return marker == part or marker in map(self._hash, forms)
+
+        gaps = _gaps(stored, value)
+        return gaps is not None and all(itertools.starmap(stands_for, gaps))
 
     async def resalted(self, value: Any, salt: str) -> Any:
         """Give a value with the markers that its secrets would have under another salt."""

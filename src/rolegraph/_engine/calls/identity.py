@@ -7,9 +7,11 @@ call remembers the slot that wanted it, and a slot gets its own call back first.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 from rolegraph._base.codec import digest
+from rolegraph._base.secrets import Vault, markers
 from rolegraph._graph.tools.registry import Tool
 from rolegraph._state.frame import CallState, Frame
 from rolegraph._state.records import StepRecord
@@ -82,13 +84,47 @@ def new_lap(frame: Frame, going_on: str | None, *, may_recheck: bool) -> None:
     frame.rechecks, frame.early = {}, []
 
 
+class _Remasked:
+    """A tool's kept writes whose arguments would be masked otherwise if they were worked out now.
+
+    Text may turn out later to hold a secret, and a new process has not seen every secret.
+    """
+
+    def __init__(self, tool: Tool, calls: list[CallState], vault: Vault) -> None:
+        self._vault = vault
+        self._renamed: dict[str, list[CallState]] = {}  # By the signature that they would have.
+        self._hiding: dict[frozenset[str], dict[str, list[CallState]]] = {}  # By what is in sight.
+        for call in calls:
+            args = vault.admit(call.args)
+            if args != call.args:
+                self._renamed.setdefault(signature(tool, args), []).append(call)
+            if hidden := frozenset(k for k, v in args.items() if vault.unseen & {*markers(v)}):
+                self._hiding.setdefault(hidden, {}).setdefault(_but(hidden, args), []).append(call)
+
+    def take(self, args: dict[str, Any], name: str) -> Iterator[CallState]:
+        yield from self._renamed.pop(name, ())
+        for hidden, calls in self._hiding.items():
+            for call in calls.get(_but(hidden, args), ()):
+                kept = self._vault.admit(call.args)
+                if call.signature != name and self._vault.recognises(kept, args):
+                    yield call
+
+
+def _but(names: frozenset[str], args: dict[str, Any]) -> str:
+    return digest({name: value for name, value in args.items() if name not in names})
+
+
 class CallIndex:
     """Finds the call that a slot of `plan` means, during one visit."""
 
-    def __init__(self, frame: Frame, plan: str, earlier: list[StepRecord], scope: str) -> None:
-        self._frame, self._plan = frame, plan
+    def __init__(
+        self, frame: Frame, vault: Vault, plan: str, earlier: list[StepRecord], scope: str
+    ) -> None:
+        self._frame, self._vault, self._plan = frame, vault, plan
         self._by_slot: dict[str, CallState] = {}
         self._by_signature: dict[str, list[CallState]] = {}  # Only those that another plan wanted.
+        self._writes: dict[str, list[CallState]] = {}  # By tool.
+        self._remasked: dict[tuple[str, int], _Remasked] = {}  # By tool, and the vault's size.
         self._repeats: dict[str, int] = {}
         self._read_before: set[str] = set()
         self.tools_with_kept_writes: set[str] = set()
@@ -105,6 +141,8 @@ class CallIndex:
 
     def _index(self, call: CallState) -> None:
         frame = self._frame
+        if call.effect != "read":
+            self._writes.setdefault(call.tool, []).append(call)
         if call.plan == self._plan and call.lap == frame.lap:
             self._by_slot[call.slot] = call
         else:
@@ -134,6 +172,8 @@ class CallIndex:
         self, tool: Tool, args: dict[str, Any], name: str, slot: str, *, adopt: bool
     ) -> CallState:
         """Give the call with the signature `name` for `slot`: its own, a kept one or a new one."""
+        if tool.name in self._writes and (self._vault.size or self._vault.unseen):
+            self._index_remasked(tool, args, name)
         call = self._by_slot.get(slot)
         if call is None:
             may_be_kept = adopt and name in self._by_signature
@@ -143,6 +183,15 @@ class CallIndex:
             call.plan, call.slot, call.lap = self._plan, slot, self._frame.lap
             self._by_slot[slot] = call
         return call
+
+    def _index_remasked(self, tool: Tool, args: dict[str, Any], name: str) -> None:
+        if (state := (tool.name, self._vault.size)) not in self._remasked:
+            self._remasked[state] = _Remasked(tool, self._writes[tool.name], self._vault)
+        for call in self._remasked[state].take(args, name):
+            if call.plan == self._plan and call.lap == self._frame.lap:
+                self._by_slot.setdefault(name[:16] + call.slot[16:], call)
+            else:
+                self._by_signature.setdefault(name, []).append(call)
 
     def _kept(self, name: str, slot: str) -> CallState | None:
         frame = self._frame

@@ -57,7 +57,7 @@ class CallPipeline:
     ) -> None:
         """`names` is what a policy may read beside a call's arguments."""
         self._context, self._frame = context, context.frame
-        self.index = CallIndex(context.frame, plan, earlier, context.visit.scope)
+        self.index = CallIndex(context.frame, context.vault, plan, earlier, context.visit.scope)
         self._width = PrioritySemaphore(width)
         tools = context.graph.tools.items()
         self._tool_widths = {
