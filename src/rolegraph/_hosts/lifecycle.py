@@ -277,4 +277,5 @@ async def mark_cancelled(journal: Journal, frame: Frame) -> None:
             fresh = CallState(id, it.tool, it.args, "", it.effect, frame.lap, frame.round)
             calls = next((f for f in frame.family() if id in f.calls), frame).calls
             if (call := calls.get(id, fresh)).attempts < it.attempt:
-                calls[id] = replace(call, status="in_doubt", key=it.key, step=it.step)
+                seen: dict[str, Any] = {"attempts": it.attempt, "key": it.key, "step": it.step}
+                calls[id] = replace(call, status="in_doubt", **seen)

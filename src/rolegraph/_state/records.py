@@ -125,8 +125,10 @@ class KeptRecord(StepRecord):
 
 
 @dataclass(kw_only=True)
-class SubagentRecord(StepRecord):
-    KIND = "subagent"
+class ChosenRecord(StepRecord):
+    """A call that no attempt records: a sub-agent's, or one that awaits approval with a secret."""
+
+    KIND = "chosen"
 
 
 @dataclass(kw_only=True)

@@ -19,6 +19,7 @@ from rolegraph._base import secrets
 from rolegraph._base.concurrency import stop_if_cancelled
 from rolegraph._hosts.langgraph.driver import Driver
 from rolegraph._journal import cancellations
+from rolegraph._runtime import invoker
 from support import in_virtual_time, now
 from support.simulation import graphs, outside
 from support.simulation.outside import Broken
@@ -57,6 +58,7 @@ def _clock(seed):
         patch.object(hashlib, "pbkdf2_hmac", lambda *given: hashed(*given[:3], 1)),
         patch.object(cancellations, "_POLL", 1.0),
         patch.object(secrets, "in_thread", in_place),
+        patch.object(invoker, "in_thread", in_place),
         patch.object(loop, "run_in_executor", lambda _, *job: loop.create_task(in_place(*job))),
     ):
         try:

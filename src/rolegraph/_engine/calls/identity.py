@@ -14,7 +14,7 @@ from rolegraph._base.codec import digest
 from rolegraph._base.secrets import Vault, markers
 from rolegraph._graph.tools.registry import Tool
 from rolegraph._state.frame import CallState, Frame
-from rolegraph._state.records import StepRecord
+from rolegraph._state.records import ChosenRecord, StepRecord
 
 
 def signature(tool: Tool, args: dict[str, Any]) -> str:
@@ -29,7 +29,7 @@ def keep(frame: Frame, edge: str) -> None:
     for call in frame.calls.values():
         if call.lap != frame.lap:
             continue
-        call.tries = 0
+        call.tries, call.undo = 0, None if call.status == "undone" else call.undo
         if not call.has_happened:
             call.failure = None
         elif call.effect == "read" and (
@@ -42,8 +42,9 @@ def keep(frame: Frame, edge: str) -> None:
 
 def reopen(frame: Frame) -> bool:
     """Put a run that escalated over failures back at the node that failed, if that is safe."""
-    # After its writes were undone, going on would make them all again.
-    undone = frame.taking is None and any(call.status == "undone" for call in frame.calls.values())
+    # After its ending has undone its writes, going on would make them all again.
+    calls = frame.calls.values()
+    undone = frame.taking is None and any(c.status == "undone" and c.undo for c in calls)
     if undone or frame.status != "escalated" or not frame.failures:
         return False
     frame.at = frame.failures[0].node
@@ -135,6 +136,7 @@ class CallIndex:
         # If this visit was made before, each slot gets the call that it had then.
         mine = [r for r in earlier if (r.visit.scope, r.plan) == (scope, plan) and not r.purpose]
         self._promised = {record.slot: record.call for record in mine}
+        mine.sort(key=lambda record: isinstance(record, ChosenRecord))  # As it was before an edit.
         self._recorded = {(record.step, record.item): record for record in mine}
         self.has_decided = bool(mine or (frame.entry and frame.entry.slots))
         self._spoken_for = set(self._promised.values())

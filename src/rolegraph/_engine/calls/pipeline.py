@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from rolegraph._base.concurrency import stop_if_cancelled
+from rolegraph._base.secrets import markers
 from rolegraph._base.values import to_value
 from rolegraph._engine.calls.budget import Meter
 from rolegraph._engine.calls.guards import (
@@ -26,7 +27,7 @@ from rolegraph._engine.calls.subagents import run_subagent
 from rolegraph._engine.context import Caller, Context
 from rolegraph._engine.world import Attempt
 from rolegraph._state.frame import CallFailure, CallState
-from rolegraph._state.records import KeptRecord, Outcome, StepRecord, SubagentRecord
+from rolegraph._state.records import ChosenRecord, KeptRecord, Outcome, StepRecord
 from rolegraph._state.waits import Approval, Wait
 from rolegraph.errors import ToolFailure
 
@@ -110,8 +111,11 @@ class CallPipeline:
             await self._is_stopped(call, site, guards)
 
     async def _is_stopped(self, call: CallState, site: CallSite, guards: Sequence[Guard]) -> bool:
+        place = site.step, site.item
         match ruling := await rule_on(self._scene, call, site, guards):
             case Approval():
+                if markers(call.args) and not (site.purpose or self.index.decided(*place)):
+                    self._note(ChosenRecord, call, *place)  # A replay knows no secret by sight.
                 raise Waiting(ruling)
             case CallFailure():
                 call.failure, call.tries = ruling, 0
@@ -205,7 +209,7 @@ class CallPipeline:
         step = attempt.step + ("" if attempt.item is None else f"[{attempt.item}]")
         caller = Caller(self._context, step, self._meter.call, self._shared)
         if attempt.call.child is None and not attempt.purpose:
-            self._note(SubagentRecord, attempt.call, attempt.step, attempt.item)
+            self._note(ChosenRecord, attempt.call, attempt.step, attempt.item)
         if outcome := await run_subagent(attempt.call, attempt.tool, caller):
             return outcome
         assert attempt.call.child is not None

@@ -174,7 +174,8 @@ class StepRunner:
         if before and markers(before.args):
             # That also shows the vault any password that is written in the plan.
             with contextlib.suppress(ToolFailure, EvaluationError):
-                is_alike = alike(before.args, self._arguments(step.call, item.values))
+                bare = self.context.graph.tools[step.call.tool].function.without_defaults
+                is_alike = alike(bare(before.args), bare(self._arguments(step.call, item.values)))
                 binds = binds or (is_alike and (not step.when or step.when(item.values)))
         return before if binds else None
 
