@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 LEDGERLY := case_studies/ledgerly
 PARALLEL := --numprocesses=auto --dist=worksteal
 
-.PHONY: demo test test-quick test-lowest lint bench
+.PHONY: demo test test-quick test-lowest lint bench simulate
 
 demo: $(VENV)/.installed
 	$(BIN)/rolegraph run $(LEDGERLY)/investigation.yaml --input @$(LEDGERLY)/cases/$(CASE).json
@@ -34,6 +34,9 @@ lint: $(VENV)/.installed
 
 bench: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+simulate: $(VENV)/.installed
+	PYTHONPATH=tests $(BIN)/python -m support.simulation $(ARGS)
 
 $(VENV)/.installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Rolegraph needs Python 3.11 or later. Name one: make PYTHON=python3.11")'

@@ -1,8 +1,11 @@
+import base64
 import dataclasses
+import hashlib
+import threading
 
 import pytest
 from pydantic import BaseModel, Field, SecretStr
-from support import APPROVE, cli, plan, write
+from support import APPROVE, cli, plan, scripted, write
 
 from rolegraph import InputError, JournalError, RunError, load, tool
 
@@ -209,3 +212,47 @@ def test_a_key_tells_one_secret_from_another_across_runs():
         ("finished", 0),
         ("conflict", 0),
     ]
+
+
+@pytest.mark.parametrize(
+    ("secret", "echo", "trace"),
+    [
+        (5500005555555559, lambda x: {"card": x}, b"5500005555555559"),
+        (5500005555555559, lambda x: f"card {x}", b"5500005555555559"),
+        ("5500005555555559", int, b"5500005555555559"),
+        (b"hmac-material", lambda x: [x], base64.b64encode(b"hmac-material")),
+        (b"hmac-material", lambda x: x.decode(), b"hmac-material"),
+        (b"\xfe\x01material", lambda x: x.hex(), b"\xfe\x01material".hex().encode()),
+    ],
+)
+def test_a_secret_number_or_bytes_stays_out_when_it_is_echoed(tmp_path, secret, echo, trace):
+    run, stored = stored_after(tmp_path, "f(input.it)", lambda x: echo(x), secret)
+    assert (run.status, trace in stored) == ("done", False)
+
+
+@pytest.mark.parametrize("effect", ["read", "write"])
+def test_a_new_process_masks_a_secret_that_only_a_client_still_holds(tmp_path, effect):
+    def send():
+        raise PermissionError("refused Bearer sk-live-31d7c0")
+
+    graph = plan({"token": "log_in()", "sent": {"call": "send()", "approve": True}})
+    given = [scripted("log_in", SecretStr("sk-live-31d7c0"), effect=effect), send]
+    run = load(graph, tools=given, journal=tmp_path / "j.db").run()
+    agent = load(graph, tools=given, journal=tmp_path / "j.db")
+    run = agent.resume(run.id, {run.pending[0].id: APPROVE})
+    assert "refused Bearer <secret:" in run.failures[0].message
+    assert not any(b"31d7c0" in file.read_bytes() for file in tmp_path.iterdir())
+
+
+async def test_many_secrets_are_hashed_off_the_event_loop(monkeypatch):
+    threads = []
+
+    def hashed(name, text, salt, rounds):
+        threads.append(threading.current_thread())
+        return hashlib.sha256(text).digest()
+
+    monkeypatch.setattr(hashlib, "pbkdf2_hmac", hashed)
+    users = scripted("users", [SecretStr(f"token-{n:08}") for n in range(300)], effect="read")
+    run = await load(plan("a = users()"), tools=[users]).arun()
+    assert len(set(run.results["a"])) == len(threads) == 300
+    assert threads.count(threading.current_thread()) < 10

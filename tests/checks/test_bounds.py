@@ -1,6 +1,7 @@
 """No run goes past the bounds that `check` gives, and simple loops reach them."""
 
 import asyncio
+import math
 import os
 import random
 
@@ -192,3 +193,28 @@ def test_many_bounded_edges_through_one_path_add_up():
     edges = [{"continue": "plan", "when": f"input.n == {i}", "max": 3} for i in range(8)]
     agent = load(plan({}, *edges, input={"n": "int"}))
     assert agent.check().bounds.visits == 3 * (1 + 8 * 3)
+
+
+@pytest.mark.parametrize("last", ["https://c.example", "sftp://ann:orchard@c.example"])
+def test_a_subgraphs_maximum_holds_for_input_with_a_secret(folder, last):
+    inputs = {"hosts": {"type": "list[str]", "maximum": 2}}
+    steps = {"a": {"call": "put(host)", "for_each": "host in input.hosts"}}
+    write(folder, "worker.json", plan(steps, input=inputs, needs=["put"]))
+    graph = plan("a = worker(input.all)", input={"all": "list"}, tools=[{"graph": "worker.json"}])
+    put = scripted("put", effect="write")
+    run = load(graph, tools=[put]).run({"all": ["a", "b", last]})
+    assert (run.reason, put.calls) == ("invalid", [])
+
+
+def test_a_recheck_of_facts_that_grow_with_each_lap_has_no_bound_that_is_too_low():
+    graph = plan("n = get(meta.lap)", {"continue": "plan", "max": 12})
+    graph["nodes"] |= {
+        "new": {"role": "observer", "facts": {"ns": "[n] + (old.ns if has(old) else [])"}},
+        "old": {"role": "observer", "facts": {"ns": "new.ns"}},
+        "order": {"role": "planner", "steps": {"b": {"call": "put(n)", "recheck": "new.ns"}}},
+        "buy": {"role": "executor"},
+    }
+    graph["edges"] |= {"act": "new", "new": "old", "old": "order", "order": "buy", "buy": "decide"}
+    agent = load(graph, tools=[scripted("get", effect="read"), scripted("put", effect="write")])
+    assert agent.run().usage.tool_calls == 13 * 2 + sum(range(1, 14))
+    assert (agent.check().bounds.tool_calls or math.inf) >= 13 * 2 + sum(range(1, 14))

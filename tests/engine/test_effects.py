@@ -369,3 +369,14 @@ def test_an_answer_that_changes_a_finished_write_needs_approval():
     run = agent.run({"name": "ann"})
     run = agent.resume(run.id, {run.pending[0].id: "Ann"})
     assert (run.pending[0].kind, bank.paid) == ("approval", [5])
+
+
+def test_a_settled_run_goes_on_though_an_earlier_edge_undid_its_writes():
+    hold, drop = scripted("hold", effect="write"), scripted("drop", effect="write")
+    steps = {"held": {"call": "hold()", "undo": "drop()"}, "paid": "pay(5)"}
+    bank = Bank(ToolFailure("declined"), TimeoutError())
+    graph = plan(steps, {"retry": "act", "catch": "declined", "max": 1, "undo": True})
+    agent = load(graph, tools=[hold, drop, bank.keyless()])
+    run = agent.run()
+    run = agent.resume(run.id, {run.pending[0].id: "happened"})
+    assert (run.status, len(hold.calls), len(drop.calls), bank.paid) == ("done", 2, 1, [5])

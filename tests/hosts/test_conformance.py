@@ -2,13 +2,12 @@
 
 import asyncio
 import contextlib
-import threading
 
 import pytest
 from support import APPROVE, Bank, cli, plan, scripted, write
-from support.hosts import Embedded, Local, OnTemporal
+from support.hosts import Embedded
 
-from rolegraph import RunError, RunNotFound, tool
+from rolegraph import RunError, RunNotFound
 
 ASKING = {
     "input": {"n": "int | None"},
@@ -32,16 +31,6 @@ def paying(amount=200, **top):
     return plan(f"fee = pay(1)\npaid = pay({amount})", **top)
 
 
-@pytest.fixture(params=["local", "embedded", "on_temporal"])
-def host(request, durable):
-    if request.param == "on_temporal":
-        made = OnTemporal(durable, request.getfixturevalue("cluster"))
-    else:
-        made = {"local": Local, "embedded": Embedded}[request.param](durable)
-    with contextlib.closing(made):
-        yield made
-
-
 @pytest.fixture
 def bank():
     return Bank()
@@ -50,27 +39,6 @@ def bank():
 @pytest.fixture
 def pay(bank):
     return bank.keyless(approve="amount > 100")
-
-
-@pytest.fixture
-def gate():
-    """Makes a tool that waits until it is opened, on whichever thread a host calls it."""
-    entered, opened = threading.Event(), threading.Event()
-
-    def make(effect):
-        @tool(effect=effect)
-        def gate():
-            entered.set()
-            return opened.wait(60)
-
-        return gate
-
-    async def reached():
-        assert await asyncio.to_thread(entered.wait, 60)
-
-    make.reached, make.open = reached, opened.set
-    yield make
-    opened.set()
 
 
 def records(host, *kinds):

@@ -103,3 +103,15 @@ def test_a_run_whose_key_was_spent_while_it_waited_replays_as_it_went():
         agent.resume(run.id, {run.pending[0].id: APPROVE}).usage.tool_calls for run in runs
     ] == [1, 0]
     assert [agent.replay(run.id).difference for run in runs] == [None, None]
+
+
+@pytest.mark.parametrize("is_together", [True, False])
+def test_a_run_that_was_settled_while_it_waited_replays_as_it_went(is_together):
+    post = scripted("post", TimeoutError(), effect="write", touches=["mail"])
+    tools = [post, Bank().keyless(approve=True, touches=["bank"])]
+    agent = load(plan("a = post()\nb = pay(5)"), tools=tools)
+    run = agent.run()
+    answers = {r.id: APPROVE if r.kind == "approval" else "happened" for r in run.pending[::-1]}
+    for some in [answers] if is_together else [{id: answers[id]} for id in answers]:
+        run = agent.resume(run.id, some)
+    assert (run.status, agent.replay(run.id).difference) == ("done", None)

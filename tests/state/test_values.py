@@ -1,6 +1,7 @@
 import dataclasses
 import datetime as dt
 import enum
+import functools
 import uuid
 from decimal import Decimal
 from pathlib import PurePosixPath
@@ -100,3 +101,10 @@ def test_a_result_that_cannot_be_stored_fails_its_step_alone(result, cause):
     ).run()
     assert (run.reason, run.results) == ("error", {"b": 1})
     assert cause in run.failures[0].message
+
+
+@pytest.mark.parametrize("double", [lambda x: [x, x], lambda x: {"a": x, "b": (x,)}])
+def test_a_small_result_that_would_be_stored_as_a_huge_one_is_refused(double):
+    shared = functools.reduce(lambda inner, _: double(inner), range(28), "x")
+    run = load(plan("a = get()"), tools=[scripted("get", shared, effect="read")]).run()
+    assert (run.reason, "64 MiB" in run.failures[0].message) == ("error", True)

@@ -14,6 +14,7 @@ from rolegraph._runtime.recorded_calls import Recorded
 from rolegraph._state.frame import CallState
 from rolegraph._state.history import RunHistory
 from rolegraph._state.records import (
+    CallRecord,
     FunctionRecord,
     NodeRecord,
     Outcome,
@@ -61,11 +62,20 @@ class ReplayWorld:
         return await self.call(attempt) if self._recorded.looked_up(attempt) else None
 
     async def call(self, attempt: Attempt) -> Outcome:
-        outcome = self._recorded.outcome(attempt)
+        outcome = self._recorded.outcome(attempt) or self._reply_if_masked(attempt)
         if outcome is None:
             raise Unrecorded(attempt)
         self.used.add((attempt.call.id, attempt.number))
         return outcome
+
+    def _reply_if_masked(self, attempt: Attempt) -> Outcome | None:
+        """Find a prompt that differs only in words that the run knew to be secrets."""
+        for record in self._recorded.calls_at(attempt.visit) if attempt.prompt else ():
+            if isinstance(record, CallRecord) and markers(record.prompt) and attempt.prompt:
+                is_its = (record.visit, record.attempt) == (attempt.visit, attempt.number)
+                if is_its and alike(record.prompt, attempt.prompt.messages):
+                    return record.outcome
+        return None
 
     async def free(self, call: CallState) -> None:
         return

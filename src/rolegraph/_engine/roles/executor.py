@@ -48,7 +48,8 @@ async def execute(context: Context, node: Executor) -> list[Failure]:
     finally:  # What finished is kept, even if the run is cancelled.
         for step in steps:
             if step in state.results:
-                frame.results[step] = state.results[step]
+                # In the plan's order, so that nothing that is worked out from them rests on timing.
+                frame.results[step] = state.results[step] = state.results.pop(step)
                 if is_written:
                     frame.set(step, state.results[step], state.origins[step])
 
