@@ -105,17 +105,20 @@ class CallPipeline:
         record = kind(visit=self._visit, call=call.id, step=step, slot=call.slot, item=item, **what)
         self._context.world.record(record)
 
+    def _note_choice(self, call: CallState, at: CallSite | Attempt) -> None:
+        if not (at.purpose or self.index.decided(at.step, at.item)):
+            self._note(ChosenRecord, call, at.step, at.item)
+
     async def pass_guards(self, call: CallState, site: CallSite, guards: Sequence[Guard]) -> None:
         """Settle a call if a guard refuses it or knows its outcome. Raises `Waiting`."""
         if not (call.has_happened or call.failure):
             await self._is_stopped(call, site, guards)
 
     async def _is_stopped(self, call: CallState, site: CallSite, guards: Sequence[Guard]) -> bool:
-        place = site.step, site.item
         match ruling := await rule_on(self._scene, call, site, guards):
             case Approval():
-                if markers(call.args) and not (site.purpose or self.index.decided(*place)):
-                    self._note(ChosenRecord, call, *place)  # A replay knows no secret by sight.
+                if markers(call.args):  # A replay knows no secret by sight.
+                    self._note_choice(call, site)
                 raise Waiting(ruling)
             case CallFailure():
                 call.failure, call.tries = ruling, 0
@@ -208,8 +211,7 @@ class CallPipeline:
     async def _delegate(self, attempt: Attempt) -> Outcome:
         step = attempt.step + ("" if attempt.item is None else f"[{attempt.item}]")
         caller = Caller(self._context, step, self._meter.call, self._shared)
-        if attempt.call.child is None and not attempt.purpose:
-            self._note(ChosenRecord, attempt.call, attempt.step, attempt.item)
+        self._note_choice(attempt.call, attempt)
         if outcome := await run_subagent(attempt.call, attempt.tool, caller):
             return outcome
         assert attempt.call.child is not None
