@@ -256,3 +256,54 @@ async def test_many_secrets_are_hashed_off_the_event_loop(monkeypatch):
     run = await load(plan("a = users()"), tools=[users]).arun()
     assert len(set(run.results["a"])) == len(threads) == 300
     assert threads.count(threading.current_thread()) < 10
+
+
+@pytest.mark.parametrize(
+    ("then", "paid"),
+    [
+        ([("ann", "account-of-ann"), ("bo", "account-of-bo")], ["account-of-ann"]),
+        ([("bo", "account-of-bo"), ("ann", "account-of-ann")], ["account-of-ann"]),
+        ([("bo", "account-of-bo"), ("cy", "account-of-cy")], []),
+        ([("cy", "account-of-cy"), ("di", "account-of-di")], []),
+    ],
+)
+def test_a_secret_that_is_read_again_is_never_another_rows(tmp_path, then, paid):
+    first = [("ann", "account-of-ann"), ("bo", "account-of-bo")]
+    results = ([{"name": n, "account": SecretStr(a)} for n, a in rows] for rows in (first, then))
+    given = [scripted("payees", *results, effect="read"), scripted("pay", effect="write")]
+    graph = plan({"due": "payees()", "a": {"call": "pay(due[0].account)", "approve": True}})
+    run = load(graph, tools=given, journal=tmp_path / "j.db").run()
+    load(graph, tools=given, journal=tmp_path / "j.db").resume(run.id, {run.pending[0].id: APPROVE})
+    assert given[1].calls == paid
+
+
+def test_a_mistyped_secret_does_not_end_an_approved_run(tmp_path):
+    @tool(effect="read")
+    def log_in(key):
+        if key == "mistyped":
+            raise PermissionError("the key is wrong")
+        return SecretStr(f"token for {key}")
+
+    steps = {"token": "log_in(input.key)", "a": {"call": "send(token)", "approve": True}}
+    graph = plan(steps, input={"key": {"type": "str", "secret": True}})
+    given = [log_in, send := scripted("send", effect="write")]
+    run = load(graph, tools=given, journal=tmp_path / "j.db").run({"key": "old-key"})
+    agent = load(graph, tools=given, journal=tmp_path / "j.db")
+    with pytest.raises(RunError, match=r"log_in: .*the key is wrong"):
+        agent.resume(run.id, {run.pending[0].id: APPROVE}, secrets={"key": "mistyped"})
+    assert agent.resume(run.id, secrets={"key": "new-key"}).status == "done"
+    assert send.calls == ["token for new-key"]
+
+
+def test_a_secret_that_a_subagent_asked_for_can_be_given_again(folder):
+    inner = plan({"a": {"call": "send(input.pin)", "approve": True}}, needs=["send"])
+    inner["input"] = {"pin": {"type": "str | None", "secret": True}}
+    inner["nodes"] = {"gate": {"role": "controller"}} | inner["nodes"]
+    inner["edges"]["gate"] = [{"ask": "plan", "for": "pin", "say": "PIN?"}]
+    graph = plan("a = inner()", tools=[{"graph": str(write(folder, "inner.json", inner))}])
+    agent = load(graph, tools=[send := scripted("send", effect="write")], journal="j.db")
+    run = agent.run()
+    run = agent.resume(run.id, {run.pending[0].id: "8-7-6-5"})
+    agent = load(graph, tools=[send], journal="j.db")
+    agent.resume(run.id, {run.pending[0].id: APPROVE}, secrets={"pin": "8-7-6-5"})
+    assert send.calls == ["8-7-6-5"]

@@ -180,3 +180,11 @@ def test_reading_the_journal_loads_no_graph_library(folder):
         command = [sys.executable, "-X", "importtime", "-m", "rolegraph", *args]
         imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
         assert ("rolegraph._journal" in imported, "networkx" in imported) == (True, False)
+
+
+def test_a_settlement_can_give_the_writes_result(folder):
+    write(folder, "t.py", "from rolegraph import tool\n@tool\ndef pay(): raise TimeoutError")
+    write(folder, "g.json", plan("paid = pay()", tools=["t.py"]))
+    [doubt] = cli("run", "g.json", "--run-id", "r", "--json").data["pending"]
+    run = cli("resume", "r", "--settle", f'{doubt["id"]}=happened={{"id": "a=b"}}', "--json").data
+    assert run["results"] == {"paid": {"id": "a=b"}}

@@ -249,3 +249,45 @@ def test_an_approval_shows_and_binds_default_arguments():
     pay.__defaults__ = (900,)
     assert run.pending[0].args == {"amount": 10}
     assert agent.resume(run.id, {run.pending[0].id: APPROVE}).results == {"a": 10}
+
+
+def test_another_runs_doubt_is_no_approval():
+    bank, ask = Bank(TimeoutError()), {"ask": "act", "for": "word", "say": "Well?", "max": 1}
+    graph = plan("a = pay(5)", ask | {"catch": "unknown_outcome"}, input={"word": "str | None"})
+    agent = load(graph, tools=[bank.keyless(key="rent", approve=True)])
+    agent.resume("first", {agent.run(run_id="first").pending[0].id: APPROVE})
+    question, _ = agent.run(run_id="second").pending
+    agent.resume("first", {agent.cancel("first").pending[0].id: "not_happened"})
+    run = agent.resume("second", {question.id: "go on"})
+    assert ("approval" in [request.kind for request in run.pending], bank.paid) == (True, [5])
+
+
+@pytest.mark.parametrize(("last", "ending"), [(True, ("finished", [5])), (False, ("doubt", []))])
+def test_each_further_try_has_a_recheck_of_its_own(last, ending):
+    is_open, bank = scripted("is_open", *[True] * 3, last, effect="read"), Bank(*[transient()] * 2)
+    steps = {"open": "is_open()", "a": {"call": "pay(5)", "recheck": "open", "retry": 2}}
+    agent = load(plan(steps), tools=[is_open, bank.keyless(backoff=0.001)])
+    run = agent.run()
+    assert (run.reason, bank.paid) == ending
+    assert len(is_open.calls) == 4
+    assert run.usage.tool_calls <= agent.check().bounds.tool_calls == 7
+    assert agent.replay(run.id).difference is None
+
+
+@pytest.mark.parametrize("fact", ["bill.due", "meta.results.bills"])
+def test_a_recheck_finds_the_read_behind_a_loops_variable_or_the_runs_results(fact):
+    bills, bank = scripted("list_bills", [{"due": 5}], [{"due": 9}], effect="read"), Bank()
+    step = {"call": "pay(bill.due)", "for_each": "bill in bills", "recheck": fact}
+    run = load(plan({"bills": "list_bills()", "a": step}), tools=[bills, bank.keyless()]).run()
+    assert (run.reason, bank.paid) == ("doubt", [])
+
+
+@pytest.mark.parametrize("amount", ["meta.results.left", "sum(values(meta.results))"])
+def test_a_write_that_rests_on_the_runs_results_needs_approval_after_a_repair(amount):
+    graph = plan("left = balance()", {"repair": "plan", "max": 1})
+    spend = {"role": "planner", "steps": f"paid = take({amount})"}
+    graph["nodes"] |= {"spend": spend, "do": {"role": "executor"}}
+    graph["edges"] |= {"act": "spend", "spend": "do", "do": "decide"}
+    take = scripted("take", 0, effect="write")
+    run = load(graph, tools=[scripted("balance", 80, 40, effect="read"), take]).run()
+    assert (run.status, take.calls) == ("waiting", [80])

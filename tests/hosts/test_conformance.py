@@ -195,3 +195,4 @@ async def test_a_write_in_doubt_is_listed_until_it_is_settled(host):
     # An app has gone on from the ending that it was given, so that stands.
     assert settled.status == ("escalated" if isinstance(host, Embedded) else "done")
     assert ((await host.find()).pending, bank.paid) == ([], [5])
+    assert (await host.agent.areplay(host.id)).difference is None

@@ -86,3 +86,16 @@ async def test_a_recheck_from_before_a_stop_is_made_again(host, gate):
     gate.open()
     await host.deploy(graph, *tools)
     assert ((await host.go_on()).reason, bank.paid) == ("doubt", [])
+
+
+async def test_the_time_of_a_visit_that_was_cut_short_still_counts(durable, gate):
+    async def nap():
+        await asyncio.sleep(0.2)
+
+    graph, tools = plan("a = nap()\nb = gate()"), [nap, gate("read")]
+    going = asyncio.create_task(load(graph, tools=tools, journal=durable).arun(run_id="r"))
+    await gate.reached()
+    going.cancel()
+    await asyncio.wait([going])
+    gate.open()
+    assert (await load(graph, tools=tools, journal=durable).aresume("r")).usage.seconds >= 0.2

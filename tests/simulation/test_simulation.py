@@ -30,7 +30,9 @@ def test_a_seed_always_goes_the_same_way():
     assert try_seed(855, runs=6) == try_seed(855, runs=6)
 
 
-@pytest.mark.parametrize("seed", [119, 169, 290, 480, 774, 1096, 1298, 1304, 1556])
+@pytest.mark.parametrize(
+    "seed", [119, 169, 290, 480, 774, 1096, 1298, 1304, 1556, 2293, 2973, 4461]
+)
 def test_rare_cases(seed):
     assert try_seed(seed)[1] is None
 

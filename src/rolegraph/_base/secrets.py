@@ -259,8 +259,8 @@ class Vault:
         before, after = markers(old), markers(new)
         if len(before) == len(after):
             for lost, found in zip(before, after, strict=True):
-                if found in self._secrets:
-                    self._secrets.setdefault(lost, self._secrets[found])
+                if found in self._secrets and lost not in self._taken:
+                    self._secrets[lost] = self._secrets[found]
 
     def reveal(self, value: Any) -> Any:
         """Copy a value with its secrets put back, or raise `LostSecret`."""

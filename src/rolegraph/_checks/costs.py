@@ -80,11 +80,16 @@ class Costs:
         if tool and tool.is_graph:
             return self._of_subagent(self._graph, name)
         policy = tool.policy if tool else self._graph.spec.policies.get(name)
-        tries = 1 + ((policy and policy.retry) or 0 if retry is None else retry)
+        tries = 1 + self._retries(name, retry)
         if tool and tool.prompt:
             return Cost(model_calls=tries * (2 if tool.reply else 1))
         tries *= 2 if policy and policy.hedge else 1
         return Cost(tool_calls=tries, writes=tries * (self._graph.effect_of(name).kind != "read"))
+
+    def _retries(self, name: str, own: int | None) -> int:
+        tool = self._graph.tools.get(name)
+        policy = tool.policy if tool else self._graph.spec.policies.get(name)
+        return (policy and policy.retry) or 0 if own is None else own
 
     def _items(self, step: Step) -> float:
         if step.for_each is None:
@@ -94,7 +99,11 @@ class Costs:
     def _of_step(self, step: Step) -> Cost:
         calls = [self._of_call(step.call.tool, step.retry)]
         calls += [self._of_call(step.undo.tool)] if step.undo else []
-        return total([total(calls).times(self._items(step)), self._of_recheck(step)])
+        retries = self._retries(step.call.tool, step.retry)
+        rechecks = 1 + self._items(step) * retries if retries else 1
+        return total(
+            [total(calls).times(self._items(step)), self._of_recheck(step).times(rechecks)]
+        )
 
     def _of_recheck(self, step: Step) -> Cost:
         """Count the reads that it names. Through a node's value it may rest on any read at all."""

@@ -115,7 +115,8 @@ def _step(graph: Graph, step: Step) -> Iterator[tuple[Trail, Fault]]:
     yield from _condition(graph, "when", step.when)
     yield from _condition(graph, "approve", step.approve)
     for expression in step.recheck:
-        if {"input", "meta"}.issuperset(expression.names):
+        reads_results = any(path[:2] == ("meta", "results") for path in expression.paths)
+        if {"input", "meta"}.issuperset(expression.names) and not reads_results:
             message = f"`{expression.text}` rests on no read, so it cannot change."
             yield ("recheck",), Fault("no-effect", message, "Name a step that reads.")
     tool = graph.tools.get(step.call.tool)

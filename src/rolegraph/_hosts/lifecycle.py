@@ -17,11 +17,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from rolegraph._base.codec import digest
-from rolegraph._base.secrets import Vault
+from rolegraph._base.diagnostics import Fault
+from rolegraph._base.secrets import Vault, markers
 from rolegraph._engine.answers import apply_settlements, calls_by_request, check_answers
 from rolegraph._engine.world import DEFAULT_TIMEOUT
 from rolegraph._graph.graph import Graph
-from rolegraph._graph.inputs import accept_input, require_secrets, restore_secrets
+from rolegraph._graph.inputs import accept_input, accept_value, require_secrets, restore_secrets
 from rolegraph._hosts.host import Home, Host, Options, Resumption
 from rolegraph._hosts.readiness import has_changed, require_tools
 from rolegraph._journal import Journal, Lease, StoredRun, Superseded
@@ -146,7 +147,7 @@ class Lifecycle:
         if is_home and frame.status in (None, "escalated"):
             await self.host.prepare(options)
             if not stored.start.embedded:  # An app has no way to give them again.
-                again = options.secrets or {}
+                again = _give_to_subagents(graph, frame, vault, options.secrets or {})
                 await vault.gently(lambda: restore_secrets(graph, frame.input, vault, again))
                 require_secrets(graph, frame.input, vault)
             vault.expect(frame.secrets)
@@ -179,6 +180,24 @@ class Lifecycle:
                 member.round += 1  # A changed plan must find what the old one has done.
         is_recorded = stored.graph.files == frame.files
         return [] if is_recorded else [GraphRecord(**self._described(frame, frame.visit))]
+
+
+def _give_to_subagents(
+    graph: Graph, frame: Frame, vault: Vault, given: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Take the secrets that only sub-agents have as inputs, and give back the rest."""
+    rest = dict(given)
+    for call in frame.calls.values() if given else ():
+        if (child := call.child) and (its := graph.children.get(call.tool)):
+            left = _give_to_subagents(its, child, vault, given)
+            for name in (name for name in given if not markers(frame.input.get(name))):
+                if name in its.spec.input and markers(child.input.get(name)):
+                    with contextlib.suppress(Fault):  # It has to be the very same to count.
+                        accept_value(name, its.spec.input[name], given[name], vault)
+                elif name in left:
+                    continue
+                rest.pop(name, None)
+    return rest
 
 
 def _furthest(stored: Frame, apps: Frame | None) -> Frame:

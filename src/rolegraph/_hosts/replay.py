@@ -22,7 +22,7 @@ from rolegraph._hosts.session import Session
 from rolegraph._runtime.replay import ReplayWorld, Unrecorded
 from rolegraph._state.frame import Frame
 from rolegraph._state.history import RunHistory
-from rolegraph._state.records import AnswerRecord, CallRecord, EndRecord, PauseRecord
+from rolegraph._state.records import AnswerRecord, CallRecord, EndRecord, NodeRecord, PauseRecord
 
 
 @dataclass(frozen=True)
@@ -65,10 +65,10 @@ class Replayer:
         world, missing = ReplayWorld(history, vault), None
         try:
             context = Context(graph, frame, world, vault, self._driver.drive_subagent)
-            await self._play(_Replaying(context, history.of(AnswerRecord)))
+            await self._play(_Replaying(context, history.of(AnswerRecord)), history.start.embedded)
         except Unrecorded as unrecorded:
             missing = _wanted(*unrecorded.args)
-        end = _break(history)
+        end = min(_break(history), _race(history))
         replayed = RunHistory(history.row, [history.start, *world.noted])
         for old, new in itertools.zip_longest(*_comparable(history, replayed, end)):
             if old != new and (new or not missing):
@@ -87,14 +87,15 @@ class Replayer:
             n: accept_value(n, s, s.default, vault) for n, s in gained if not s.required
         }
 
-    async def _play(self, session: _Replaying) -> None:
+    async def _play(self, session: _Replaying, is_embedded: bool) -> None:
         frame = session.frame
         while True:
             if not (frame.status or frame.waits):
                 await self._driver.drive(session)
             if not (answers := session.due(even_early=True)):
                 return
-            apply_settlements(frame, answers)
+            # An app has gone on from the ending that it was given, so that stands.
+            apply_settlements(frame, answers, goes_on=not (is_embedded and frame.status))
             apply_answers(self._graph, frame, answers)
 
 
@@ -158,6 +159,15 @@ def _break(history: RunHistory) -> float:
     return history.path[-1].top if history.path else 0
 
 
+def _race(history: RunHistory) -> float:
+    """Give the first visit in which a budget ran out among sub-agents, as timing decided."""
+    nodes = history.of(NodeRecord)
+    agents = {(r.visit.number, r.visit.scope.rpartition("@")[0]) for r in nodes if r.visit.scope}
+    callers = Counter((top, scope.rpartition("/")[0]) for top, scope in agents)
+    spent = {r.visit.number for r in nodes if any(f.kind == "budget" for f in r.failures)}
+    return min((top for (top, _), n in callers.items() if n > 1 and top in spent), default=math.inf)
+
+
 def _comparable(history: RunHistory, replayed: RunHistory, end: float) -> list[list[_Turn]]:
     """Give the turns of both. In a visit that was cut short, only those that both came to count.
 
@@ -169,7 +179,7 @@ def _comparable(history: RunHistory, replayed: RunHistory, end: float) -> list[l
     )
     cut = {top for (top, _), times in rechecks.items() if times > 1}
     then, now = list(_turns(history)), list(_turns(replayed))
-    shared = {turn.place for turn in then} & {turn.place for turn in now}
+    shared = {turn.place for turn in then if turn.top <= end} & {turn.place for turn in now}
     return [
         [turn for turn in turns if turn.place in shared or (turn.top < end and turn.top not in cut)]
         for turns in (then, now)

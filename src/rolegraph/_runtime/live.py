@@ -25,6 +25,7 @@ from rolegraph._runtime.secret_recovery import Secrets
 from rolegraph._runtime.writes import Writes
 from rolegraph._state.frame import CallState
 from rolegraph._state.records import (
+    CallRecord,
     EarlyRecord,
     FunctionRecord,
     Outcome,
@@ -93,6 +94,9 @@ class LiveWorld:
             records = await self._lease.records(visit.number)
             self._recorded = Recorded(records)
             self._invoker.vault.expect(markers(records))
+            # The frame's time lacks what was spent in a visit that was cut short.
+            ends = (r.started + r.seconds for r in records if isinstance(r, CallRecord))
+            self._zero = min(self._zero, self._loop_time() - max(ends, default=0))
         return self._recorded.calls_at(visit)
 
     async def apply(
@@ -141,6 +145,7 @@ class LiveWorld:
             outcome, ended = _of_a_read(outcome), self._now()
             self._durations.see(call.tool, ended - started)
         else:
+            await self._secrets.recover(call.args)  # It may stop the run, so before the intent.
             outcome = await self._writes.make(attempt, was_begun=self._recorded.began(attempt))
             if outcome.made:
                 self._durations.see(call.tool, self._now() - started)

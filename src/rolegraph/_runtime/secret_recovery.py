@@ -4,19 +4,40 @@ from __future__ import annotations
 
 import asyncio
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from rolegraph._base.codec import digest
+from rolegraph._base.codec import digest, encode
 from rolegraph._base.secrets import markers
+from rolegraph._base.values import MARKER
 from rolegraph._engine.world import DEFAULT_TIMEOUT
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.tools.registry import Tool
 from rolegraph._journal import Lease
 from rolegraph._runtime.invoker import Invoker
 from rolegraph._state.records import CallRecord, Outcome, SecretRecord
+from rolegraph.errors import RunError
 
 _MOST_UNASKED = 20  # Reads that are made again for secrets that no call has asked for yet.
+
+
+def _successors(old: Any, new: Any) -> Iterator[tuple[Any, Any]]:
+    """Pair the texts that have one place in two results, as a token and the next one do.
+
+    A list's rows may have moved, so each must be the same but for its secrets, which must be new.
+    """
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in filter(new.__contains__, old):
+            yield from _successors(old[key], new[key])
+    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        known = set(markers(old))
+        for before, now in zip(old, new, strict=True):
+            is_same = MARKER.sub("", encode(before)) == MARKER.sub("", encode(now))
+            if is_same and known.isdisjoint({*markers(now)} - {*markers(before)}):
+                yield before, now
+    elif isinstance(old, str) and isinstance(new, str):
+        yield old, new
 
 
 @dataclass
@@ -36,7 +57,12 @@ class Secrets:
             if unseen := self.invoker.vault.unseen - self._sought:
                 self._sought |= unseen
                 await self._read_again(unseen, _MOST_UNASKED)
-            await self._read_again(set(markers(args)))
+            failures = await self._read_again(needed := set(markers(args)))
+            if failures and not all(marker in self.invoker.vault for marker in needed):
+                raise RunError(
+                    f"Run {self.lease.run} needs a secret that was not stored, and reading it "
+                    f"again failed: {failures[0]}. Mend that, and resume the run without answers."
+                )
 
     async def masked(self, outcome: Outcome) -> Outcome:
         """Mask the secrets that no read has given again, as far as they stand as words."""
@@ -52,10 +78,11 @@ class Secrets:
             await self.recover(args)
         return await self.invoker.vault.resalted(args, key)
 
-    async def _read_again(self, wanted: set[str], most: int | None = None) -> None:
-        vault = self.invoker.vault
+    async def _read_again(self, wanted: set[str], most: int | None = None) -> list[str]:
+        """Give the failures of the reads."""
+        vault, failures = self.invoker.vault, list[str]()
         if not (lost := {marker for marker in wanted if marker not in vault}):
-            return
+            return failures
         sources: dict[str, tuple[Tool, list[CallRecord]]] = {}
         for record in await self.lease.records():
             if isinstance(record, CallRecord) and (tool := self._read_of(record)):
@@ -66,11 +93,15 @@ class Secrets:
                     sources.setdefault(name, (tool, []))[1].append(record)
         for tool, records in list(sources.values())[-(most or 0) :]:
             first, timeout = records[0], tool.policy.timeout or DEFAULT_TIMEOUT
-            await self._read_again(set(markers(first.args)))
+            failures += await self._read_again(set(markers(first.args)))
             fresh = await self.invoker.invoke(tool.function, first.args, "", timeout, math.inf)
             for record in records:
-                vault.renew(record.outcome.value, fresh.value)
+                for old, new in _successors(record.outcome.value, fresh.value):
+                    vault.renew(old, new)
+            if fresh.kind and fresh.made:
+                failures.append(f"{tool.name}: {(await self.masked(fresh)).message}")
             self.lease.note(SecretRecord(visit=first.visit, tool=tool.name, step=first.step))
+        return failures
 
     def _read_of(self, record: CallRecord) -> Tool | None:
         if record.effect != "read" or record.model:

@@ -88,6 +88,7 @@ class CallState:
     value: Any = None
     failure: CallFailure | None = None  # Of the latest attempt, until the call gets another.
     made_in: int | None = None  # The round in which this run last made it, or may have.
+    is_unsent: bool = False  # It is in doubt only because another call with its key is.
 
     freshness: Freshness = "fresh"
     again: bool = False  # This read had a result in an earlier round, and is made afresh.
@@ -106,6 +107,11 @@ class CallState:
     @property
     def in_doubt(self) -> bool:
         return self.status == "in_doubt"
+
+    @property
+    def is_under_way(self) -> bool:
+        """What may have happened is seen through, under the same key, and needs no new leave."""
+        return (self.in_doubt and not self.is_unsent) or self.child is not None
 
     def request_id(self, run: str) -> str:
         return digest(run, self.id, self.asked, self.attempts if self.in_doubt else None)[:12]

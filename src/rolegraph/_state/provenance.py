@@ -31,9 +31,21 @@ def origin_of(paths: Iterable[tuple[str, ...]], origins: Mapping[str, Origin]) -
     reread_in = -1
     for name, *fields in paths:
         origin = origins.get(name)
+        if name == "meta" and fields[:1] == ["results"]:
+            origin = _of_results(origins, fields := fields[1:])
         while origin and fields and fields[0] in origin.parts:
             origin = origin.parts[fields.pop(0)]
         for part in origin.walk() if origin else ():
             reads.update(dict.fromkeys(part.reads))
             reread_in = max(reread_in, part.reread_in)
     return Origin([read for read in reads if read], reread_in=reread_in)
+
+
+def _of_results(origins: Mapping[str, Origin], fields: list[str]) -> Origin:
+    """`meta.results` has the steps of written plans, and those of other plans' executors."""
+    if fields and fields[0] in origins:
+        return Origin(parts={fields[0]: origins[fields[0]]})
+    steps = {name: origin for name, origin in origins.items() if origin.shape}
+    for origin in origins.values():
+        steps |= origin.parts["results"].parts if "results" in origin.parts else {}
+    return Origin(parts=steps)

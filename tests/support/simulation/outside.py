@@ -141,6 +141,7 @@ def _outside():
 @tool(effect="read")
 async def get(key, odd: int):
     await (outside := _outside()).read()
+    key = occasion(str(key))
     if outside.choose(("get", key), range(20)) == 0:
         raise ToolFailure(outside.choose(key, ["transient", "declined"]))
     return {"n": outside.choose(key, range(6)), "version": outside.version, "odd": ODD[odd]}

@@ -103,7 +103,9 @@ class Trial:
             self._going.cancelled() or self._going.exception()
             self._restart(self._left)
             return None
-        return None if self._going.cancelled() else self._going.result()
+        if self._going.cancelled() or "reading it again failed" in str(self._going.exception()):
+            return None
+        return self._going.result()
 
     def _restart(self, stored):
         self._require_clean(stored)

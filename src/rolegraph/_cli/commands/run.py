@@ -76,7 +76,11 @@ def resume(
     answer: Annotated[Strings, repeatable("--answer", "ID=VALUE", "Answer a question.")] = None,
     settle: Annotated[
         Strings,
-        repeatable("--settle", "ID=happened|not_happened", "Settle a call of unknown outcome."),
+        repeatable(
+            "--settle",
+            "ID=happened|not_happened",
+            "Settle a call of unknown outcome. ID=happened=JSON gives its result too.",
+        ),
     ] = None,
     by: str | None = option("NAME", "Who answers."),
     input: str | None = option("JSON|@FILE", "The secret inputs, again."),
@@ -145,7 +149,10 @@ def _answers(
         args = read_text(text, "--edit", is_json=True).data
         given.append((id, {"type": "edit", "edited_action": {"args": args}}))
     given += [(id, Typed(text)) for id, text in options.pairs("--answer", answer).items()]
-    given += [(id, {"type": word}) for id, word in options.pairs("--settle", settle).items()]
+    for id, text in options.pairs("--settle", settle).items():
+        word, has_result, result = text.partition("=")
+        more = {"result": read_text(result, "--settle", is_json=True).data} if has_result else {}
+        given.append((id, {"type": word} | more))
     if len(dict(given)) < len(given):
         raise RunError("One request is answered twice. Give one answer for each id.")
     return dict(given)

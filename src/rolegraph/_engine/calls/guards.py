@@ -68,13 +68,8 @@ async def _is_undecided(scene: Scene, call: CallState, site: CallSite) -> Ruling
     return await scene.context.world.look_up(attempt)
 
 
-def _is_under_way(call: CallState) -> bool:
-    """What may have happened must be seen through, under the same key, and needs no new leave."""
-    return call.in_doubt or call.child is not None
-
-
 async def _is_approved(scene: Scene, call: CallState, site: CallSite) -> Ruling:
-    if _is_under_way(call) or call.leave == "given" or not (why := _why_ask(scene, call, site)):
+    if call.is_under_way or call.leave == "given" or not (why := _why_ask(scene, call, site)):
         return None
     context = scene.context
     call.args = site.tool.function.spelled_out(call.args, context.vault.admit)
@@ -98,14 +93,14 @@ def _why_ask(scene: Scene, call: CallState, site: CallSite) -> str:
     if call.tool in scene.index.graphs_left_half_done:
         return "an earlier call of it, with other arguments, wrote and then failed"
     repeats = call.effect == "write" and call.tool in scene.index.tools_with_kept_writes
-    if repeats and site.reread and not call.attempts:
+    if repeats and site.reread and (call.is_unsent or not call.attempts):
         return _REREAD
     return "it was asked for before, and has no answer" if call.leave == "asked" else ""
 
 
 async def _rests_on_fresh_facts(scene: Scene, call: CallState, site: CallSite) -> Ruling:
     try:
-        if site.recheck and not _is_under_way(call):
+        if site.recheck and not call.is_under_way:
             await site.recheck(call)
     except ToolFailure as failure:
         if failure.kind == "doubt" and call.leave == "given":

@@ -220,6 +220,7 @@ class CallPipeline:
     def _apply(self, call: CallState, outcome: Outcome) -> None:
         call.attempts += 1
         call.tries += 1
+        call.is_unsent = outcome.unsure and not outcome.made and not call.is_under_way
         call.value, call.failure, call.status = outcome.value, None, "done"
         if outcome.kind:
             call.failure = CallFailure(outcome.kind, outcome.message, outcome.data)

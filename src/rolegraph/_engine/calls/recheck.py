@@ -5,12 +5,14 @@ value cannot be worked out here, so any change in the reads behind it counts. Bu
 an observer's fact, other values, such as a verdict, only say which part matters, and stay fixed.
 
 After an interruption the recorded reads are old. They stand only for writes that had begun; if any
-may still begin, the reads are made afresh, and their records replace the old ones.
+may still begin, the reads are made afresh, and their records replace the old ones. A further try of
+a write has reads of its own.
 """
 
 from __future__ import annotations
 
 import asyncio
+import copy
 from collections.abc import Mapping
 from typing import Any
 
@@ -48,6 +50,8 @@ class Recheck:
         self._visit, self._afresh = context.visit, True
         self._begun: dict[tuple[str, int], int] = {}  # Attempts, by their places in the records.
         self._last_read = -1
+        self._recorded: set[str] = set()  # The ids of its reads that have records.
+        self._try: tuple[str, int] | tuple[()] = ()  # Where it is for one further try alone.
 
     def expect(self, calls: list[CallState]) -> None:
         """Learn which calls rest on it, and how far they had come if this visit was made before."""
@@ -60,6 +64,7 @@ class Recheck:
                 continue
             if (record.visit, record.step, record.purpose) == (self._visit, self._step, "recheck"):
                 self._last_read = place
+                self._recorded.add(record.call)
             elif record.visit == self._visit:
                 self._begun.setdefault(record.id, place)
                 seen_through.add(record.call)
@@ -78,11 +83,19 @@ class Recheck:
     ) -> None:
         """Raise a `doubt` if any expression has changed, and doubt the reads behind it."""
         reads = [self._reads(expression) for expression in expressions]
+        began = self._begun.get((call.id, call.attempts + 1))
+        if call.tries and not self._try:
+            own = copy.copy(self)
+            own._try, own._afresh = (call.id, call.attempts), began is None
+            own._lock, own._fresh, own._failure = asyncio.Lock(), {}, None
+            # In a journal of format 1, a further try has no reads.
+            if own._afresh or any(own._id(id) in self._recorded for ids in reads for id in ids):
+                await own(expressions, values, call)
+            return
         async with self._lock:
             await schedule(
                 {id: () for ids in reads for id in ids if id not in self._fresh}, self._read
             )
-        began = self._begun.get((call.id, call.attempts + 1))
         if began is not None and (self._afresh or began < self._last_read):
             return  # These are not the reads that let it through.
         if self._failure:
@@ -103,6 +116,9 @@ class Recheck:
     def _reads(self, expression: Expression) -> list[str]:
         return [id for id in origin_of(self._paths(expression), self._origins).reads if id]
 
+    def _id(self, read: str) -> str:
+        return digest(read, self._tool, *self._try)
+
     async def _read(self, id: str) -> bool:
         read = self._frame.calls[id]
         if read.model:  # A model's reply is a judgement, not a fact that may have changed.
@@ -112,7 +128,7 @@ class Recheck:
             site = CallSite(
                 step=self._step, tool=self._tools[read.tool], purpose="recheck", afresh=self._afresh
             )
-            self._fresh[id] = await self._calls.read_afresh(read, digest(id, self._tool), site)
+            self._fresh[id] = await self._calls.read_afresh(read, self._id(id), site)
         except ToolFailure as failure:
             self._fresh[id] = None
             self._failure = ToolFailure(failure.kind, f"the recheck failed: {failure.message}")

@@ -24,7 +24,7 @@ from rolegraph._graph.plans import Plan, Step, ToolCall
 from rolegraph._graph.spec.edges import NAMED_ONLY
 from rolegraph._state.frame import CallState, PlanState, Undo
 from rolegraph._state.provenance import Origin, origin_of
-from rolegraph._state.records import StepRecord
+from rolegraph._state.records import KeptRecord, StepRecord
 from rolegraph._state.waits import Wait
 from rolegraph.errors import ToolFailure
 from rolegraph.run import Failure
@@ -109,7 +109,8 @@ class StepRunner:
         items = self._items[name] = self._expand(step) if is_list else [_Item(None, self.values)]
         recheck = None
         if step.recheck:
-            recheck = Recheck(self.context, self.calls, name, step.call.tool, self.origins)
+            origins = ChainMap(self._origins_of_loop(step, items), self.origins)
+            recheck = Recheck(self.context, self.calls, name, step.call.tool, origins)
         repeats: dict[str, int] = {}
         wanted = []  # Calls get their identities here, in order, before any of them can start.
         for item in items:
@@ -138,6 +139,13 @@ class StepRunner:
         except EvaluationError as error:
             return [_Item(None, {}, failure=ToolFailure("invalid", str(error)))]
         return [_Item(i, ChainMap(bound, self.values)) for i, bound in enumerate(bindings)]
+
+    def _origins_of_loop(self, step: Step, items: list[_Item]) -> dict[str, Origin]:
+        """A loop's variables rest on the reads behind its list."""
+        if not (step.for_each and items and isinstance(items[0].values, ChainMap)):
+            return {}
+        origin = origin_of(step.for_each.source.paths, self.origins)
+        return dict.fromkeys(items[0].values.maps[0], origin)
 
     def _finish(self, name: str, items: list[_Item], is_list: bool, reread_in: int) -> bool:
         """Give the step its value and that value's origin, if all its items have one."""
@@ -171,12 +179,14 @@ class StepRunner:
         """What was decided stands. A replay takes a record's word only for what is secret in it."""
         before, step = self.calls.index.decided(name, item.index), self.plan.steps[name]
         binds = isinstance(before, CallState) or not self.context.world.is_replay
-        if before and markers(before.args):
+        if before and (markers(before.args) or isinstance(before, KeptRecord)):
             # That also shows the vault any password that is written in the plan.
             with contextlib.suppress(ToolFailure, EvaluationError):
                 bare = self.context.graph.tools[step.call.tool].function.without_defaults
-                is_alike = alike(bare(before.args), bare(self._arguments(step.call, item.values)))
-                binds = binds or (is_alike and (not step.when or step.when(item.values)))
+                old, new = bare(before.args), bare(self._arguments(step.call, item.values))
+                # A kept call may be from before its text was known to hold a secret.
+                is_alike = alike(old, new) if markers(old) else markers(new) and alike(new, old)
+                binds = binds or bool(is_alike and (not step.when or step.when(item.values)))
         return before if binds else None
 
     def _want(

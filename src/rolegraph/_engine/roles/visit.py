@@ -58,7 +58,10 @@ def _begin(context: Context) -> bool:
     for bound in context.upwards():
         for unit in ("visits", "seconds", "tokens", "cost"):
             limit = getattr(bound.graph.spec.budget, unit)
-            if limit is not None and getattr(bound.frame.usage, unit) + (unit == "visits") > limit:
+            # A caller's seconds count as its visit began, and not as they stood at some pause.
+            entry = bound.frame.entry if unit == "seconds" and bound is not context else None
+            usage = (entry or bound.frame).usage
+            if limit is not None and getattr(usage, unit) + (unit == "visits") > limit:
                 message = f"the budget's `{unit}: {limit:g}` is spent"
                 frame.failures = [*frame.failures, Failure(frame.at, "budget", message, frame.at)]
                 bound.frame.overspent = True
