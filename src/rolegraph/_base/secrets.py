@@ -240,7 +240,8 @@ class Vault:
 
         def stands_for(marker: str, part: Any) -> bool:
             forms = part if isinstance(part, str) else encode(part), f"\0{encode(part)}"
-            return marker == part or marker in map(self._hash, forms)
+            is_masked = MARKER.fullmatch(forms[0])
+            return marker == part if is_masked else marker in map(self._hash, forms)
 
         gaps = _gaps(stored, value)
         return gaps is not None and all(itertools.starmap(stands_for, gaps))

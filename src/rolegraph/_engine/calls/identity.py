@@ -92,22 +92,37 @@ class _Remasked:
     """
 
     def __init__(self, tool: Tool, calls: list[CallState], vault: Vault) -> None:
-        self._vault = vault
+        self._vault, self._bare = vault, tool.function.without_defaults
+        self._kept = [(call, self._bare(vault.admit(call.args))) for call in calls]
         self._renamed: dict[str, list[CallState]] = {}  # By the signature that they would have.
-        self._hiding: dict[frozenset[str], dict[str, list[CallState]]] = {}  # By what is in sight.
-        for call in calls:
-            args = vault.admit(call.args)
-            if args != call.args:
+        for call, args in self._kept:
+            if args != self._bare(call.args):
                 self._renamed.setdefault(signature(tool, args), []).append(call)
-            if hidden := frozenset(k for k, v in args.items() if vault.unseen & {*markers(v)}):
-                self._hiding.setdefault(hidden, {}).setdefault(_but(hidden, args), []).append(call)
+        self._hidden = dict.fromkeys([frozenset[str](), *(self._unseen(a) for _, a in self._kept)])
+        self._by_rest: dict[frozenset[str], dict[str, list[tuple[CallState, Any]]]] = {}
 
-    def take(self, args: dict[str, Any], name: str) -> Iterator[CallState]:
+    def _unseen(self, args: dict[str, Any]) -> frozenset[str]:
+        """Name the arguments that hold a secret which only an earlier process has seen."""
+        unseen = self._vault.unseen
+        return frozenset(k for k, v in args.items() if unseen and unseen.intersection(markers(v)))
+
+    def _alike_but(self, hidden: frozenset[str], args: Any) -> list[tuple[CallState, Any]]:
+        if hidden not in self._by_rest:
+            index = self._by_rest[hidden] = {}
+            for call, kept in self._kept:
+                index.setdefault(_but(hidden, kept), []).append((call, kept))
+        return self._by_rest[hidden].get(_but(hidden, args), [])
+
+    def take(self, given: dict[str, Any], name: str) -> Iterator[CallState]:
         yield from self._renamed.pop(name, ())
-        for hidden, calls in self._hiding.items():
-            for call in calls.get(_but(hidden, args), ()):
-                kept = self._vault.admit(call.args)
-                if call.signature != name and self._vault.recognises(kept, args):
+        args, recognises = self._bare(given), self._vault.recognises
+        own = self._unseen(args)
+        for hidden in filter(None, dict.fromkeys(own | theirs for theirs in self._hidden)):
+            for call, kept in self._alike_but(hidden, args):
+                pairs = ((kept.get(key), args.get(key)) for key in hidden)
+                if call.signature != name and all(
+                    recognises(old, new) or recognises(new, old) for old, new in pairs
+                ):
                     yield call
 
 
