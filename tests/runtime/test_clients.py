@@ -100,12 +100,12 @@ def with_urllib(url, timeout=30):
         raise
 
 
-def with_aiohttp(url, timeout=30):
+def with_aiohttp(url, timeout=30, method="POST"):
     import aiohttp
 
     async def send():
         options = {"raise_for_status": True, "timeout": aiohttp.ClientTimeout(sock_read=timeout)}
-        async with aiohttp.ClientSession(**options) as session, session.post(url) as reply:
+        async with aiohttp.ClientSession(**options) as http, http.request(method, url) as reply:
             return await reply.json()
 
     return asyncio.run(send())
@@ -218,6 +218,58 @@ def test_a_fault_over_http(fault, client, peer):
 def test_a_refused_connection_is_certain_only_from_a_client_that_never_retries(client, peer):
     (server := peer(None)).die()
     assert counts_as(lambda: client(server.url)) == (PUT_OFF if client in PLAIN else LOST)
+
+
+@pytest.mark.parametrize(
+    ("answers", "expected"),
+    [
+        ([dies], LOST),
+        ([hangs_up, says(429)], LOST),
+        ([hangs_up, says(404)], UNCLEAR),
+        ([says(404)], REFUSED),
+    ],
+)
+def test_a_fault_after_aiohttp_has_sent_again_is_in_doubt(answers, expected, peer):
+    server = peer(in_turn(*answers))
+    assert counts_as(lambda: with_aiohttp(server.url, method="DELETE"), server) == expected
+
+
+def hooked_requests(url, hook):
+    import requests
+
+    requests.post(url, hooks={"response": lambda reply, **_: hook(reply)})
+
+
+def hooked_httpx(url, hook):
+    import httpx
+
+    with httpx.Client(follow_redirects=True, event_hooks={"response": [hook]}) as client:
+        client.post(url)
+
+
+def raises_for_status(reply):
+    if reply.status_code >= 400:
+        reply.raise_for_status()
+
+
+def raises_its_own(reply):
+    if reply.status_code >= 400:
+        raise LookupError("no receipt")
+
+
+@pytest.mark.parametrize("client", [hooked_requests, hooked_httpx])
+@pytest.mark.parametrize(
+    ("hook", "first", "expected"),
+    [
+        (raises_for_status, [redirects], LOST),
+        (raises_for_status, [], PUT_OFF),
+        (raises_its_own, [redirects], UNCLEAR),
+        (raises_its_own, [], REFUSED),
+    ],
+)
+def test_what_a_hook_raises_is_in_doubt_after_a_redirect(client, hook, first, expected, peer):
+    server = peer(in_turn(*first, says(429)))
+    assert counts_as(lambda: client(server.url, hook), server) == expected
 
 
 @pytest.mark.parametrize("client", [with_requests, with_httpx, with_aiohttp])

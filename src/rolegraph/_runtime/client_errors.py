@@ -16,9 +16,10 @@ import time
 import traceback
 from enum import Enum
 from http import HTTPStatus
+from types import FrameType
 from typing import Any
 
-from rolegraph._runtime.error_origins import Trouble
+from rolegraph._runtime.error_origins import Trouble, is_vouched
 
 
 class Fate(Enum):
@@ -87,6 +88,7 @@ _EARLIER = (  # Where an error tells of the requests before its own.
     ("response", "raw", "retries", "history"),
     ("response", "ResponseMetadata", "RetryAttempts"),
 )
+_RESENT_BY_AIOHTTP = ("GET", "HEAD", "OPTIONS", "TRACE", "PUT", "DELETE", "QUERY")
 _RETRY_COUNT = "x-stainless-retry-count"  # Sent by the SDKs of OpenAI, Anthropic and many more.
 
 
@@ -100,19 +102,31 @@ def fate_of(trouble: Trouble) -> Fate | None:
         return Fate.HELD_UP
     if fate in (Fate.UNSENT, Fate.PUT_OFF, Fate.REFUSED) and _follows_a_request(trouble):
         return Fate.UNCLEAR if fate is Fate.REFUSED else Fate.HELD_UP
+    if fate is None and not is_vouched(trouble.errors[0]) and any(map(_is_later, trouble.frames())):
+        return Fate.UNCLEAR  # A hook raised an error of its own.
     return Fate.LOST if fate is Fate.DISCONNECTED else fate
 
 
 def _follows_a_request(trouble: Trouble) -> bool:
     """Whether there are signs of a retry or a redirect, before which a request may have arrived."""
-    functions = trouble.functions()
     return bool(
         trouble.wrappers() & _RETRYING
-        or {"resolve_redirects", "http_error_302"}.intersection(functions)
         or any(_get(error, *way) for error in trouble.errors for way in _EARLIER)
         or any(_headers(_get(e, "request")).get(_RETRY_COUNT, "0") != "0" for e in trouble.errors)
-        or any(_get(frame.f_locals, "history") for frame in trouble.frames())  # httpx, aiohttp
+        or any(map(_is_later, trouble.frames()))
         or any(_has_retried(error) for error in trouble.errors)
+    )
+
+
+def _is_later(frame: FrameType) -> bool:
+    """Whether a client's call has gone on from its first request to another."""
+    code, known = frame.f_code, frame.f_locals
+    is_aiohttp = code.co_qualname == "ClientSession._request" and "req" in known
+    may_resend = is_aiohttp and known.get("method") in _RESENT_BY_AIOHTTP
+    return bool(
+        code.co_name in ("resolve_redirects", "http_error_302")
+        or known.get("history")  # httpx, aiohttp
+        or (may_resend and not known.get("retry_persistent_connection"))  # Its resend is spent.
     )
 
 

@@ -70,11 +70,13 @@ class Trouble:
             yield frame
 
     def frames(self) -> list[FrameType]:
-        """Give the libraries' calls that were under way as the first error came out."""
-        return list(self._inner_frames(self.errors[0]))
+        """Give the libraries' calls that the first error came through, above a user's hook too."""
+        frames = _frames(self.errors[0])
+        return [frame for frame in frames if self._library_of(frame) not in (None, "rolegraph")]
 
     def functions(self) -> list[str]:
-        return [frame.f_code.co_name for frame in self.frames()]
+        """Name the libraries' calls that raised the first error."""
+        return [frame.f_code.co_name for frame in self._inner_frames(self.errors[0])]
 
     def wrappers(self) -> set[str | None]:
         """Name all the libraries that it passed through, a tool's decorators included."""
