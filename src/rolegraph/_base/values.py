@@ -19,13 +19,14 @@ from uuid import UUID
 import pydantic
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
+from rolegraph._base.secret_fields import SECRETS, holds_secret, part, secret_fields
+
 MARKER = re.compile(r"<secret:[0-9a-f]{16}>")  # What stands for a secret in a value.
 
 MAX_DEPTH = 100
 MAX_INT_BITS = 14_000  # Python refuses to print an integer much longer than this.
 
 _ATOMS = frozenset({type(None), bool, float, bytes, Decimal, dt.date, dt.timedelta, UUID})
-_SECRETS = (pydantic.SecretStr, pydantic.SecretBytes, pydantic.Secret)
 
 
 class Unstorable(ValueError):
@@ -78,7 +79,7 @@ def to_value(thing: Any, concealer: Concealer | None = None, _depth: int = 0) ->
         base = dt.datetime if isinstance(thing, dt.datetime) else dt.time
         moment = base.fromisoformat(thing.isoformat())
         return concealer.clean_atom(moment) if concealer else moment
-    if isinstance(thing, _SECRETS):
+    if isinstance(thing, SECRETS):
         return concealer.hide(thing.get_secret_value()) if concealer else "**********"
     return to_value(_simpler(thing), concealer, _depth + (not _is_container(thing)))
 
@@ -101,14 +102,11 @@ def _simpler(thing: Any) -> Any:
     if isinstance(thing, Enum):
         return thing.value
     if isinstance(thing, pydantic.RootModel):
-        return thing.root
+        return _fields(thing, ["root"])["root"]
     if isinstance(thing, pydantic.BaseModel):
         return _model_fields(thing)
     if dataclasses.is_dataclass(thing) and not isinstance(thing, type):
-        return {
-            field.name: _marked(getattr(thing, field.name), field.metadata)
-            for field in dataclasses.fields(thing)
-        }
+        return _fields(thing, [field.name for field in dataclasses.fields(thing)])
     if isinstance(thing, str):
         return "".join(thing)
     for base in (int, float, Decimal):
@@ -121,7 +119,7 @@ def _simpler(thing: Any) -> Any:
     if isinstance(thing, Mapping):
         return dict(thing)
     if isinstance(thing, tuple) and hasattr(thing, "_fields"):
-        return dict(zip(thing._fields, thing, strict=True))
+        return _fields(thing, thing._fields)
     if isinstance(thing, Set):
         try:
             return sorted(thing)
@@ -139,20 +137,42 @@ def _simpler(thing: Any) -> Any:
 
 def _model_fields(model: pydantic.BaseModel) -> dict[str, Any]:
     kind = type(model)
-    fields = {
-        name: _marked(getattr(model, name), info.json_schema_extra)
-        for name, info in kind.model_fields.items()
-    }
+    names = [*kind.model_fields]
     if kind.model_config.get("extra") != "forbid":  # It would refuse them on the way back in.
-        fields |= {name: getattr(model, name) for name in kind.model_computed_fields}
-    return fields | (model.model_extra or {})
+        names += kind.model_computed_fields
+    return _fields(model, names) | (model.model_extra or {})
 
 
-def _marked(field: Any, metadata: Any) -> Any:
-    secret = isinstance(metadata, Mapping) and metadata.get("secret")
-    if secret and field is not None and not isinstance(field, _SECRETS):
-        return pydantic.Secret(field)
-    return field
+def _fields(thing: Any, names: Iterable[str]) -> dict[str, Any]:
+    kind: type = type(thing)
+    found = {name: getattr(thing, name) for name in names}
+    secret = secret_fields(kind)
+    return found | {name: marked(found[name], secret[name]) for name in secret if name in found}
+
+
+def marked(thing: Any, choices: list[Any], _depth: int = 0) -> Any:
+    """Wrap as secrets the parts of `thing` that any of its declared types calls secret."""
+    if not choices or thing is None or isinstance(thing, SECRETS) or _depth > MAX_DEPTH:
+        return thing
+    if type(thing) in choices and not isinstance(thing, dict | list):
+        return thing  # It is plain, or its class says the rest.
+    is_secret = pydantic.Secret in choices
+    if isinstance(thing, str | bytes):  # It may be the JSON of what was promised.
+        is_secret |= {holds_secret(it) for it in choices if it is not type(None)} == {True}
+    if is_secret and not MARKER.search(repr(thing)):
+        return pydantic.Secret(thing)
+    is_record = isinstance(thing, pydantic.BaseModel) or dataclasses.is_dataclass(thing)
+    if is_record or (_is_container(thing) and not isinstance(thing, str | bytes)):
+        thing = _simpler(thing)
+
+    def inner(item: Any, place: str | int) -> Any:
+        each = [choices] if is_secret else [part(choice, place) for choice in choices]
+        secret = [found for found in each if any(map(holds_secret, found))]
+        return marked(item, [it for found in secret for it in found], _depth + 1)
+
+    if isinstance(thing, dict):
+        return {k: inner(v, k if isinstance(k, str) else "") for k, v in thing.items()}
+    return [inner(item, i) for i, item in enumerate(thing)] if isinstance(thing, list) else thing
 
 
 def type_name(value: Any) -> str:

@@ -21,8 +21,9 @@ from pydantic.json_schema import JsonSchemaMode
 
 from rolegraph._base.codec import show
 from rolegraph._base.diagnostics import Fault, suggest
+from rolegraph._base.secret_fields import choices, holds_secret
 from rolegraph._base.secrets import markers
-from rolegraph._base.values import Written, to_value
+from rolegraph._base.values import Written, marked, to_value
 from rolegraph._graph.tools.declaration import MARK
 from rolegraph.errors import ToolFailure
 
@@ -88,7 +89,7 @@ class Parameter:
             place = ".".join(map(str, (self.name, *first["loc"])))
             given = (
                 ""
-                if first["type"] == "missing" or self.is_secret
+                if first["type"] == "missing" or self.is_secret or self.secret_types
                 else f", not {_brief(first['input'])}"
             )
             raise ToolFailure("invalid", f"argument '{place}': {first['msg']}{given}") from None
@@ -98,6 +99,11 @@ class Parameter:
         """Whether its type, or any field in that, is a secret."""
         described = "" if self.annotation is Any else repr(self.schema())
         return "'writeOnly': True" in described or "'secret': True" in described
+
+    @cached_property
+    def secret_types(self) -> list[Any]:
+        """The types that it allows, if a secret is declared anywhere in them."""
+        return choices(self.annotation) if holds_secret(self.annotation) else []
 
     @cached_property
     def takes_other_forms(self) -> bool:
@@ -195,10 +201,7 @@ class Function:
 
     def admit_result(self, result: Any, admit: Callable[[Any], Any]) -> Any:
         """Give a result as a value. What its annotation calls a secret is one, whatever came."""
-        value = admit(result)
-        if self.result.is_secret and not markers(value):
-            return _hidden_like(value, admit(self.result.convert(result)))
-        return value
+        return admit(marked(result, self.result.secret_types))
 
     def name_faults(self, names: Iterable[str], *, complete: bool = True) -> list[Fault]:
         """Say which of `names` the function does not take, and which it needs besides."""
@@ -241,11 +244,13 @@ class Function:
             except ToolFailure:
                 if not markers(value):  # A secret is checked when it is put back.
                     raise
-                continue
+                typed = None
             if type(typed) in (int, float, bool, Decimal) or hasattr(typed, "isoformat"):
                 checked[name] = admit(typed)
             elif parameter.is_secret and not markers(value):
                 checked[name] = _hidden_like(value, admit(typed))
+            if parameter.secret_types and isinstance(value, dict | list):
+                checked[name] = admit(marked(checked[name], parameter.secret_types))
         return checked
 
     def spelled_out(self, args: Mapping[str, Any], admit: Callable[[Any], Any]) -> dict[str, Any]:
