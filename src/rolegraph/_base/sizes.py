@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections import deque
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
+from rolegraph._base.codec import encode
 from rolegraph._base.values import MAX_DEPTH, Unstorable
 
 MAX_RESULT = 64 * 2**20
@@ -18,10 +20,31 @@ def require_storable_size(thing: Any) -> None:
         raise Unstorable(TOO_LARGE)
 
 
+def admit_sized(thing: Any, admit: Callable[[Any], Any]) -> Any:
+    """Give `admit(thing)`, or raise `Unstorable` if that is too large as it is stored."""
+    require_storable_size(thing)
+    value = admit(thing)
+    if type(value) in (dict, list, str, bytes) and len(encode(value)) > MAX_RESULT:
+        raise Unstorable(TOO_LARGE)
+    return value
+
+
+def objects_in(thing: Any) -> Iterator[Any]:
+    """Yield a thing and all that it holds, each once, but for text and Python's own numbers."""
+    seen, waiting = {}, [thing]
+    while waiting:
+        if id(thing := waiting.pop()) not in seen:
+            seen[id(thing)] = thing
+            yield thing
+            waiting += [p for p in _parts(thing) if type(p) is not str and type(p) not in _SMALL]
+
+
 def _least_size(thing: Any, known: dict[int, tuple[int, Any]], depth: int) -> int:
     """A part that stands in many places counts each time, and is walked once."""
     if isinstance(thing, str | bytes | bytearray | memoryview):
         return len(thing) + 2
+    if isinstance(thing, range) and thing[MAX_RESULT // 2 :]:
+        raise Unstorable(TOO_LARGE)
     if id(thing) in known or depth > MAX_DEPTH:
         return known.get(id(thing), (0,))[0]
     known[id(thing)] = 0, thing  # It is held, so that its id is not used again.
@@ -43,9 +66,7 @@ def _parts(thing: Any) -> Collection[Any]:
         return thing
     if isinstance(thing, Mapping):
         return [*thing, *thing.values()]
-    if isinstance(thing, range) and thing[MAX_RESULT // 2 :]:
-        raise Unstorable(TOO_LARGE)
-    if isinstance(thing, list | tuple | set | frozenset):
+    if isinstance(thing, list | tuple | set | frozenset | deque):
         return thing
     kind = type(thing)
     names = getattr(kind, "__dataclass_fields__", None) or getattr(kind, "__pydantic_fields__", ())

@@ -11,6 +11,7 @@ from typing import Any
 
 from rolegraph._base.diagnostics import Fault, suggest
 from rolegraph._base.secrets import Vault
+from rolegraph._base.sizes import admit_sized
 from rolegraph._base.values import Unstorable
 from rolegraph._engine.calls.guards import key_of
 from rolegraph._engine.calls.identity import reopen, signature
@@ -77,14 +78,14 @@ def _check_decision(
     if unknown := answer.keys() - {"type", extra}:
         raise Fault("", f"'{min(map(str, unknown))}' means nothing beside '{answer['type']}'.")
     if answer["type"] != "edit":
-        return dict(vault.admit(answer))
+        return dict(admit_sized(answer, vault.admit))
     action = answer.get("edited_action")
     if not isinstance(action, Mapping) or not isinstance(action.get("args"), Mapping):
         raise Fault("", "an edit needs 'edited_action', with all the call's arguments as 'args'.")
     if action.get("name", name) != name:
         raise Fault("", f"an edit can change the arguments of {name}, but not the tool.")
     tool = graph.tools[name]
-    args = tool.function.check(action["args"], vault.admit)
+    args = admit_sized(action["args"], lambda given: tool.function.check(given, vault.admit))
     key_of(tool, args)
     return {"type": "edit", "edited_action": {"name": name, "args": args}}
 

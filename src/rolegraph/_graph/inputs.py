@@ -9,7 +9,7 @@ from pydantic import BaseModel, Secret, SecretStr
 
 from rolegraph._base.diagnostics import Fault, suggest
 from rolegraph._base.secrets import LostSecret, Vault, markers
-from rolegraph._base.sizes import require_storable_size
+from rolegraph._base.sizes import admit_sized
 from rolegraph._base.values import Unstorable, type_name
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.source import Source
@@ -48,12 +48,14 @@ def accept_input(graph: Graph, given: Any, vault: Vault) -> dict[str, Any]:
 
 
 def accept_value(name: str, spec: Input, given: Any, vault: Vault) -> Any:
-    try:
-        require_storable_size(given)
+    def admit(given: Any) -> Any:
         value = spec.accept(given, f"the input '{name}'")
         if spec.secret and value is not None and not isinstance(value, SecretStr):
             value = Secret(value)
         return vault.admit(value)
+
+    try:
+        return admit_sized(given, admit)
     except Unstorable as error:
         raise Fault("wrong-type", f"the input '{name}' cannot be stored: {error}.") from None
 

@@ -7,6 +7,7 @@ import contextlib
 import datetime as dt
 import functools
 import json
+import math
 import operator
 from collections.abc import Mapping, Sized
 from dataclasses import dataclass
@@ -27,7 +28,8 @@ from pydantic import (
 from rolegraph._base.diagnostics import Fault, suggest
 from rolegraph._base.expressions import parse
 from rolegraph._base.expressions.operations import exact
-from rolegraph._base.values import Written
+from rolegraph._base.sizes import objects_in
+from rolegraph._base.values import MAX_INT_BITS, Written
 from rolegraph._graph.spec.base import Flag, Model, Text, parsed_by
 
 _ROLES = {"human": "user", "ai": "assistant", "developer": "system"}
@@ -130,6 +132,12 @@ def _annotation(node: ast.expr) -> Any:
     raise Fault("unknown-type", f"`{written}` is not a type.", f"{hint} {forms}")
 
 
+def _is_vast(number: Any) -> bool:
+    if isinstance(number, Decimal):
+        return abs(number.adjusted()) > MAX_INT_BITS * math.log10(2)
+    return isinstance(number, int) and number.bit_length() > MAX_INT_BITS
+
+
 def _number(data: Any) -> Decimal:
     if isinstance(data, bool) or not isinstance(data, int | float | Decimal):
         raise Fault("wrong-type", "this must be a number.")
@@ -183,6 +191,10 @@ class Input(Model):
         if isinstance(value, SecretStr) and self.type.accepts(value.get_secret_value()):
             self.check_size(value, subject)
             return value
+        # To make such a number an integer can take minutes, and Python will not print one.
+        may_be_int = "int" in self.type.text and "Decimal" not in self.type.text
+        if (may_be_int or isinstance(value, int)) and any(map(_is_vast, objects_in(value))):
+            raise Fault("wrong-type", f"{subject} holds a number of more than 4,000 digits.")
         try:
             value = self.type.adapter.validate_python(value)
         except ValidationError as error:
