@@ -2,7 +2,9 @@
 
 import concurrent.futures
 import contextlib
+import dataclasses
 import itertools
+from pathlib import Path
 
 import pytest
 from support import plan
@@ -55,9 +57,54 @@ def test_a_generator_function_is_a_tool():
 
 def test_a_context_manager_is_not_taken_for_a_write():
     made = []
-    run = run_of(lambda: contextlib.contextmanager(generator)(made))
+
+    @contextlib.contextmanager
+    def send():
+        yield from generator(made)
+
+    run = run_of(send)
     assert (run.reason, made) == ("error", [])
     assert "nobody enters" in run.failures[0].message
+
+
+class Transfer:
+    async def __aenter__(self): ...
+    async def __aexit__(self, *_): ...
+
+
+@dataclasses.dataclass
+class Storable:
+    def __enter__(self): ...
+    def __exit__(self, *_): ...
+
+
+@pytest.mark.parametrize(
+    "give",
+    [
+        lambda work: Transfer(),
+        lambda work: Storable(),
+        lambda work: contextlib.contextmanager(generator)([]),
+        lambda work: [work],
+        lambda work: iter([work]),
+        lambda work: {"odd": object(), "rows": (generator([]),)},
+    ],
+)
+def test_a_write_whose_result_still_holds_work_is_in_doubt(give):
+    calls = []
+    with contextlib.closing(coroutine([])) as work:
+
+        @tool(effect="write", key="once")
+        def send():
+            calls.append(1)
+            return give(work)
+
+        agent = load(plan("a = send()"), tools=[send])
+        assert [agent.run().reason, agent.run().reason] == ["unknown_outcome"] * 2
+    assert calls == [1]
+
+
+def test_a_path_is_a_result_like_any_other():
+    assert run_of(lambda: Path("receipt")).results == {"a": "receipt"}
 
 
 def test_an_endless_write_is_cut_off_and_in_doubt():

@@ -7,11 +7,10 @@ from collections.abc import Awaitable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from rolegraph._base.codec import encode
 from rolegraph._base.concurrency import Eager, cancellations, in_thread
 from rolegraph._base.diagnostics import describe
 from rolegraph._base.secrets import LostSecret, Vault
-from rolegraph._base.sizes import MAX_RESULT, TOO_LARGE, require_storable_size
+from rolegraph._base.sizes import admit_sized, require_storable_size
 from rolegraph._base.values import Unstorable
 from rolegraph._engine.world import Attempt
 from rolegraph._graph.tools.function import Function
@@ -19,7 +18,7 @@ from rolegraph._runtime import rate_limits
 from rolegraph._runtime.chat_models import ask_model
 from rolegraph._runtime.classify_errors import MAX_MESSAGE, outcome_of, timed_out
 from rolegraph._runtime.hedging import hedged
-from rolegraph._runtime.lazy_results import Endless, completed, is_lazy
+from rolegraph._runtime.lazy_results import Endless, completed, is_lazy, left_undone
 from rolegraph._runtime.resources import RunResources
 from rolegraph._state.records import Outcome
 
@@ -112,6 +111,8 @@ class Invoker:
             return await self.vault.gently(lambda: self._cleaned(failure))
         if type(result) in _SIMPLE:
             return self._result(function, result)
+        if is_write and (undone := left_undone(function, result)):
+            return undone
         return await self.vault.gently(lambda: self._result(function, result))
 
     def _supplied(self, function: Function, key: str) -> dict[str, Any]:
@@ -123,13 +124,12 @@ class Invoker:
     def _result(self, function: Function, result: Any) -> Outcome:
         try:
             known = self.vault.size
-            require_storable_size(result)
-            value = function.admit_result(result, self.vault.admit)
-            if type(value) in (dict, list, str, bytes) and len(encode(value)) > MAX_RESULT:
-                raise Unstorable(TOO_LARGE)
+            value = admit_sized(result, lambda it: function.admit_result(it, self.vault.admit))
             # A secret found late in the result may also stand, as plain text, earlier in it.
             return Outcome(self.vault.admit(value) if self.vault.size > known else value)
         except Exception as error:
+            if undone := left_undone(function, result):
+                return undone
             cause = error if isinstance(error, ValueError) else describe(error)
             message = (
                 f"the result of {function.name} cannot be stored: {cause}. "

@@ -7,16 +7,20 @@ import concurrent.futures
 import contextlib
 import inspect
 import itertools
+import os
 from collections.abc import AsyncIterator, Awaitable, Iterator
 from typing import Any
 
 from rolegraph._base.concurrency import in_thread
+from rolegraph._base.sizes import objects_in
+from rolegraph._graph.tools.function import Function
+from rolegraph._state.records import Outcome
 from rolegraph.errors import ToolFailure
 
 MAX_ITEMS = 1_000_000
 
-_UNENTERED = contextlib.ContextDecorator, contextlib.AsyncContextDecorator
-_LAZY = Awaitable, Iterator, AsyncIterator, concurrent.futures.Future, *_UNENTERED
+_LAZY = Awaitable, Iterator, AsyncIterator, concurrent.futures.Future
+_MANAGERS = contextlib.AbstractContextManager, contextlib.AbstractAsyncContextManager
 _PLAIN = frozenset({dict, list, str, int, float, bool, type(None)})
 
 
@@ -28,13 +32,26 @@ def is_lazy(result: Any) -> bool:
     return type(result) not in _PLAIN and isinstance(result, _LAZY)
 
 
+def left_undone(function: Function, result: Any) -> Outcome | None:
+    """Give the failure of a call whose result still holds work, which nobody will do."""
+    for thing in objects_in(result):
+        if is_lazy(thing):
+            message = f"its result holds a {type(thing).__name__}, which nobody runs or waits for."
+            return Outcome(kind="error", message=f"{message} Do so in the function.", unsure=True)
+        if isinstance(thing, _MANAGERS) and not isinstance(thing, os.PathLike | memoryview):
+            # Only a generator under @contextmanager is known not to have begun.
+            body = inspect.unwrap(function.function)
+            is_generator = inspect.isgeneratorfunction(body) or inspect.isasyncgenfunction(body)
+            is_unbegun = is_generator and getattr(result, "func", None) is body
+            message = "it gave a context manager, which nobody enters. Use `with` in the function."
+            return Outcome(kind="error", message=message, unsure=not is_unbegun)
+    return None
+
+
 async def completed(result: Any) -> Any:
     """Wait for a future, and give all that an iterator yields as a list."""
     while inspect.isawaitable(result) or isinstance(result, concurrent.futures.Future):
         result = await (result if inspect.isawaitable(result) else asyncio.wrap_future(result))
-    if isinstance(result, _UNENTERED):
-        message = "it gave a context manager, which nobody enters. Use `with` inside the function."
-        raise ToolFailure("error", message) from None
     if isinstance(result, Iterator):
         items = await in_thread(lambda: list(itertools.islice(result, MAX_ITEMS + 1)))
     elif isinstance(result, AsyncIterator):
