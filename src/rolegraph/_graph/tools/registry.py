@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import math
 import os
+from collections import ChainMap
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -22,6 +23,7 @@ from rolegraph._graph.source import Source, locate
 from rolegraph._graph.source.files import portable, shipped_hint
 from rolegraph._graph.spec import GraphSpec, Policy
 from rolegraph._graph.spec.models import PromptTool, reply_model
+from rolegraph._graph.tools.conditions import holds
 from rolegraph._graph.tools.declaration import MARK
 from rolegraph._graph.tools.described import DescribedFunction
 from rolegraph._graph.tools.function import Function, Parameter
@@ -159,6 +161,10 @@ class Tool:
     def with_defaults(self, args: Mapping[str, Any]) -> dict[str, Any]:
         """Give what a policy's `key` and `approve` read: every argument, given or not."""
         return {name: p.fallback for name, p in self.function.parameters.items()} | dict(args)
+
+    def meets(self, condition: Expression, args: dict[str, Any], names: dict[str, Any]) -> bool:
+        """Whether a call meets one of its `approve` conditions. Raises `EvaluationError`."""
+        return holds(condition, self.function, args, ChainMap(self.with_defaults({}), names))
 
 
 def tools_at(reference: str, folder: Path | None) -> list[Tool]:
