@@ -7,6 +7,7 @@ import itertools
 from pathlib import Path
 
 import pytest
+import requests
 from support import plan
 
 from rolegraph import load, tool
@@ -109,3 +110,9 @@ def test_a_path_is_a_result_like_any_other():
 
 def test_an_endless_write_is_cut_off_and_in_doubt():
     assert run_of(lambda: itertools.count()).reason == "unknown_outcome"
+
+
+def test_a_write_that_gives_a_clients_reply_has_happened():
+    run = run_of(requests.Response)
+    assert (run.reason, run.pending) == ("error", [])
+    assert "cannot be stored" in run.failures[0].message

@@ -88,7 +88,7 @@ LOOP.append(LOOP)
     ("result", "cause"),
     [
         ({"a": object()}, "type object"),
-        ([{}.values()], "type dict_values"),
+        ([iter([1])], "type list_iterator"),
         (LOOP, "contains itself"),
         ({(1, 2): 3}, "key of type list"),
         ({1: "a", "1": "b"}, "two keys"),

@@ -32,9 +32,17 @@ def is_lazy(result: Any) -> bool:
     return type(result) not in _PLAIN and isinstance(result, _LAZY)
 
 
+def _is_spent(thing: Any) -> bool:
+    """Whether it only holds data, as a reply, a file and a list's iterator do."""
+    is_resource = isinstance(thing, _MANAGERS) and hasattr(thing, "close")
+    return is_resource or hasattr(thing, "__length_hint__")
+
+
 def left_undone(function: Function, result: Any) -> Outcome | None:
     """Give the failure of a call whose result still holds work, which nobody will do."""
     for thing in objects_in(result):
+        if _is_spent(thing):
+            continue
         if is_lazy(thing):
             message = f"its result holds a {type(thing).__name__}, which nobody runs or waits for."
             return Outcome(kind="error", message=f"{message} Do so in the function.", unsure=True)

@@ -6,7 +6,6 @@ again after an answer or an edit.
 
 from __future__ import annotations
 
-from collections import ChainMap
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -86,7 +85,7 @@ def _why_ask(scene: Scene, call: CallState, site: CallSite) -> str:
         return "it was rejected before, or what it was approved on has changed"
     for condition in tool.approve:
         try:
-            if condition(ChainMap(tool.with_defaults(call.args), scene.names)):
+            if tool.meets(condition, call.args, scene.names):
                 return f"the policy of {tool.name} has `approve: {condition.text}`"
         except EvaluationError as error:
             return f"the policy of {tool.name} could not be decided: {error}"

@@ -22,11 +22,9 @@ def holds(
         return True
     typed = dict(args)
     for name in {path[0] for path in condition.paths} & args.keys() & function.parameters.keys():
-        try:
-            with contextlib.suppress(Unstorable):  # No expression could read it.
-                typed[name] = to_value(function.parameters[name].convert(to_value(args[name])))
-        except ToolFailure:  # Only a marker gets this far without fitting its type.
-            raise EvaluationError(f"'{name}' holds a secret that is not text") from None
+        # It may convert to what no expression can read, or hold a marker in a number's place.
+        with contextlib.suppress(Unstorable, ToolFailure):
+            typed[name] = to_value(function.parameters[name].convert(to_value(args[name])))
     with contextlib.suppress(EvaluationError):  # It may be written for text, and is tried so next.
         if condition(names.new_child(typed)):
             return True
