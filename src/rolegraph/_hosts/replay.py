@@ -50,7 +50,7 @@ class _Turn:
     node: str
     what: str
     top: int = field(compare=False)  # The top graph's visit.
-    place: tuple[int, str, int | str] = field(compare=False)  # It is there once in a run.
+    place: tuple[int, str, str, int] = field(compare=False)  # It is there once in a run.
 
 
 class Replayer:
@@ -140,15 +140,14 @@ def _wanted(what: Attempt | str) -> str:
 
 def _turns(history: RunHistory) -> Iterator[_Turn]:
     """List a run's decisions: in each visit those of its sub-agents, its requests, its edge."""
-    seen = Counter[tuple[int, str]]()
+    seen = Counter[tuple[int, str, str]]()
     for visit in sorted(history.visits, key=lambda visit: (visit.top, not visit.within)):
-        where = visit.top, visit.name
         asked = (request for request in visit.requests.values() if request.kind == "approval")
-        for call in sorted(show_call(r.tool or "", r.args or {}) for r in asked):
-            yield _Turn(visit.name, f"ask approval of {call}", visit.top, (*where, call))
-        if visit.decision:
-            seen[where] += 1
-            yield _Turn(visit.name, visit.decision.words, visit.top, (*where, seen[where]))
+        calls = sorted(show_call(r.tool or "", r.args or {}) for r in asked)
+        turns = [(call, f"ask approval of {call}") for call in calls]
+        for call, words in turns + ([("", visit.decision.words)] if visit.decision else []):
+            seen[where := (visit.top, visit.name, call)] += 1
+            yield _Turn(visit.name, words, visit.top, (*where, seen[where]))
 
 
 def _break(history: RunHistory) -> float:
