@@ -12,7 +12,7 @@ from rolegraph._checks.routes import Routes
 from rolegraph._checks.sizes import longest
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.plans import Step
-from rolegraph._graph.spec import Executor, Planner
+from rolegraph._graph.spec import Executor, Planner, Policy
 from rolegraph._graph.spec.nodes import OTHERS, Thinker
 
 _MOST_WAYS = 100
@@ -79,16 +79,19 @@ class Costs:
         tool = self._graph.tools.get(name)
         if tool and tool.is_graph:
             return self._of_subagent(self._graph, name)
-        policy = tool.policy if tool else self._graph.spec.policies.get(name)
+        policy = self._policy(name)
         tries = 1 + self._retries(name, retry)
         if tool and tool.prompt:
             return Cost(model_calls=tries * (2 if tool.reply else 1))
         tries *= 2 if policy and policy.hedge else 1
         return Cost(tool_calls=tries, writes=tries * (self._graph.effect_of(name).kind != "read"))
 
-    def _retries(self, name: str, own: int | None) -> int:
+    def _policy(self, name: str) -> Policy | None:
         tool = self._graph.tools.get(name)
-        policy = tool.policy if tool else self._graph.spec.policies.get(name)
+        return tool.policy if tool else self._graph.spec.policies.get(name)
+
+    def _retries(self, name: str, own: int | None) -> int:
+        policy = self._policy(name)
         return (policy and policy.retry) or 0 if own is None else own
 
     def _items(self, step: Step) -> float:
