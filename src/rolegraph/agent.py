@@ -21,6 +21,7 @@ from rolegraph._hosts.event_stream import blocking, events_of
 from rolegraph._hosts.host import Options
 from rolegraph._hosts.lifecycle import Lifecycle
 from rolegraph._hosts.selection import cancel_run, lifecycle_of
+from rolegraph._hosts.threads import Thread, message_input
 from rolegraph._journal import Journal, Listing
 from rolegraph.errors import RunError, RunNotFound
 from rolegraph.events import Event
@@ -49,6 +50,13 @@ class _Settings(TypedDict, total=False):
 class _Resuming(_Settings, total=False):
     by: str | None
     secrets: Mapping[str, Any] | None
+    allow_changed: bool
+
+
+class _Chatting(_Settings, total=False):
+    id: str | None
+    input: Mapping[str, Any] | None
+    on_event: Callable[[Event], None] | None
     allow_changed: bool
 
 
@@ -163,26 +171,56 @@ class Agent:
         input: Mapping[str, Any] | None = None,
         *,
         run_id: str | None = None,
+        thread: str | None = None,
         **options: Unpack[_Settings],
     ) -> Run:
         """Run until the graph ends or pauses. An input that does not fit raises `InputError`.
 
         An id that the journal knows never starts a second run. With the same input, that run is
         returned, after going on with it if it was interrupted; with another, it is a `RunError`.
+        `thread` makes it the next run of that thread, or raises `RunBusy` if the last one waits.
         `config` and `context` are LangGraph's, for callbacks and for tools that take them.
         """
-        return block_on(self.arun(input, run_id=run_id, **options))
+        return block_on(self.arun(input, run_id=run_id, thread=thread, **options))
 
     async def arun(
         self,
         input: Mapping[str, Any] | None = None,
         *,
         run_id: str | None = None,
+        thread: str | None = None,
         **options: Unpack[_Settings],
     ) -> Run:
         """The async form of `run`."""
-        frame = await self._lifecycle().start(input, run_id, Options(**options))
+        return await self._start(input, run_id, thread, Options(**options))
+
+    async def _start(
+        self, input: Any, run: str | None, thread: str | None, options: Options
+    ) -> Run:
+        if thread is None:
+            return self._shown((await self._lifecycle().start(input, run, options)).to_run())
+        frame = await Thread(self._lifecycle(), thread, options).run(input, run)
         return self._shown(frame.to_run())
+
+    def chat(self, thread: str, text: str, **options: Unpack[_Chatting]) -> Run:
+        """Take a user's message in a conversation. The run's `reply` is the text to show.
+
+        The message answers the thread's open confirmation, or else starts its next run. Messages
+        that come together are taken in turn, and one that comes during any other wait raises
+        `RunBusy`. A message with an `id` that has come before gives the same run. `input` has the
+        graph's other inputs, and `on_event` is called with each event as `stream` would yield it.
+        """
+        return block_on(self.achat(thread, text, **options))
+
+    async def achat(self, thread: str, text: str, **options: Unpack[_Chatting]) -> Run:
+        """The async form of `chat`."""
+        if not isinstance(text, str) or not text.strip():
+            raise RunError(f"A message must be text that is not empty: {text!r}.")
+        rest: dict[str, Any] = dict(options)
+        id, emit = rest.pop("id", None), rest.pop("on_event", None)
+        given = {**(rest.pop("input", None) or {}), message_input(self._graph): text}
+        conversation = Thread(self._lifecycle(), thread, Options(emit=emit, **rest))
+        return self._shown((await conversation.chat(text, given, id)).to_run())
 
     def resume(
         self, run_id: str, answers: Mapping[str, Any] | None = None, **options: Unpack[_Resuming]
@@ -207,17 +245,21 @@ class Agent:
         input: Mapping[str, Any] | None = None,
         *,
         run_id: str | None = None,
+        thread: str | None = None,
         answers: Mapping[str, Any] | None = None,
         **options: Unpack[_Resuming],
     ) -> Iterator[Event]:
         """Run or, given `answers`, resume, yielding events as they happen. The last has the run."""
-        return blocking(self.astream(input, run_id=run_id, answers=answers, **options))
+        return blocking(
+            self.astream(input, run_id=run_id, thread=thread, answers=answers, **options)
+        )
 
     def astream(
         self,
         input: Mapping[str, Any] | None = None,
         *,
         run_id: str | None = None,
+        thread: str | None = None,
         answers: Mapping[str, Any] | None = None,
         **options: Unpack[_Resuming],
     ) -> AsyncGenerator[Event]:
@@ -226,7 +268,7 @@ class Agent:
         async def go(emit: Callable[[Event], None]) -> Run:
             lifecycle, settings = self._lifecycle(), Options(emit=emit, **options)
             if answers is None:
-                return self._shown((await lifecycle.start(input, run_id, settings)).to_run())
+                return await self._start(input, run_id, thread, settings)
             if run_id is None or input:
                 raise RunError(
                     "To stream a resumed run, give `run_id` and `answers`, and no input."

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime as dt
+import json
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from decimal import Decimal
@@ -12,6 +13,7 @@ __all__ = ["Failure", "Request", "Run", "RunInfo", "Usage"]
 
 Status: TypeAlias = Literal["done", "escalated", "waiting", "cancelled"]
 RunStatus: TypeAlias = Literal[Status, "running", "interrupted"]
+RequestKind: TypeAlias = Literal["approval", "confirmation", "question", "unknown_outcome"]
 
 
 @dataclass(frozen=True)
@@ -31,11 +33,11 @@ class Request:
     """Something that only a person can settle. Answer it by its `id`.
 
     A question has its `question`. The other kinds are about a call, and have its `tool`, `args`
-    and `step`, and `why` a person is needed.
+    and `step`, and `why` a person is needed. A confirmation has both.
     """
 
     id: str
-    kind: Literal["approval", "question", "unknown_outcome"]
+    kind: RequestKind
     tool: str | None = None
     args: dict[str, Any] | None = None
     question: str | None = None
@@ -90,6 +92,22 @@ class Run(_Displayed):
     failures: list[Failure] = field(default_factory=list)
     pending: list[Request] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
+
+    @property
+    def reply(self) -> str:
+        """The text to show in a conversation: a question, the output, or the output's `reply`."""
+        if self.status == "waiting":
+            questions = (request.question for request in self.pending if request.question)
+            return next(questions, "That needs a person's approval, so it will take a little time.")
+        output = self.output
+        output = output.get("reply", output) if isinstance(output, dict) else output
+        if output is None:
+            return f"{self.status}: {self.reason}"
+        if isinstance(output, str):
+            return output
+        from pydantic_core import to_jsonable_python  # A tools file need not pay for it.
+
+        return json.dumps(to_jsonable_python(output, bytes_mode="base64"), ensure_ascii=False)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -75,7 +75,7 @@ x = pay(amount=2)""",
 ```
 So the total = what is due (in cents).
 **Answer:** Paid.
-late = pay(amount=3)'''
+late = max(3, 4)'''
 
 
 @pytest.mark.parametrize("seed", [0, 1, *sample(range(2, 25), every=3)])
@@ -89,7 +89,7 @@ def test_every_chunking_of_a_reply_gives_the_same_plan(seed):
         [7],
         2,
     )
-    assert run.output["answer"] == "Paid.\nlate = pay(amount=3)"
+    assert run.output["answer"] == "Paid.\nlate = max(3, 4)"
 
 
 @pytest.mark.parametrize(

@@ -125,6 +125,23 @@ def test_a_session_that_has_expired_is_opened_again_once(then, reason):
     assert (run.reason, shop.calls) == (reason, ["2", "3"])
 
 
+@pytest.mark.parametrize(
+    ("answer", "calls"),
+    [
+        (gives(status=400, code=-32000, message="Bad Request: No valid session ID provided"), 2),
+        (says(400, "Session expired"), 2),
+        (says(400, "Bad Request"), 1),
+        (gives(status=400, code=-32602, message="Invalid session"), 1),
+        (gives(code=-32000, message="Session not found"), 1),
+        (says(500, "Session expired"), 1),
+    ],
+)
+def test_a_write_is_sent_in_a_new_session_only_if_the_old_one_refused_it(answer, calls):
+    with contextlib.closing(Shop(answer, gives(PAID))) as shop:
+        run = load(plan("a = pay()", tools=shop.tools)).run()
+    assert (len(shop.calls), run.status == "done") == (calls, calls == 2)
+
+
 def test_calls_side_by_side_are_each_judged_by_their_own_reply():
     steps = {"a": {"call": "pay()", "for_each": "n in range(2)"}}
     with contextlib.closing(Shop(says(429), says(502))) as shop:

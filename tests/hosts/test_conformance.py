@@ -196,3 +196,25 @@ async def test_a_write_in_doubt_is_listed_until_it_is_settled(host):
     assert settled.status == ("escalated" if isinstance(host, Embedded) else "done")
     assert ((await host.find()).pending, bank.paid) == ([], [5])
     assert (await host.agent.areplay(host.id)).difference is None
+
+
+@pytest.mark.parametrize("answer", ["approve", "reject"])
+@pytest.mark.parametrize("step", ["p", "renamed"])
+async def test_a_call_that_a_deploy_changed_needs_its_own_approval(host, bank, pay, step, answer):
+    await host.deploy(plan({"p": {"call": "pay(200)", "approve": True}}), pay)
+    waiting = await host.start()
+    await host.deploy(plan({step: "pay(199)"}), pay)
+    run = await host.answer({waiting.pending[0].id: {"type": answer}}, allow_changed=True)
+    assert ([request.args["amount"] for request in run.pending], bank.paid) == ([199], [])
+    run = await host.answer({run.pending[0].id: APPROVE})
+    assert (run.status, bank.paid) == ("done", [199])
+
+
+async def test_what_a_deploy_adds_has_its_default_in_a_waiting_run(host, bank, pay):
+    asked = {"p": {"call": "pay(200)", "approve": True}}
+    await host.deploy(plan(asked), pay)
+    waiting = await host.start()
+    more = {"input": {"fee": {"type": "int", "default": 3}}, "state": {"tip": "input.fee + 1"}}
+    await host.deploy(plan(asked | {"q": "pay(input.fee + state.tip)"}, **more), pay)
+    run = await host.answer({waiting.pending[0].id: APPROVE}, allow_changed=True)
+    assert (run.status, bank.paid) == ("done", [200, 7])

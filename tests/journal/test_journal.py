@@ -277,3 +277,14 @@ async def test_a_renamed_graph_finds_the_writes_of_the_visit_that_was_cut_short(
     running.cancel()
     await asyncio.wait([running])
     assert ((await new.aresume("r", allow_changed=True)).status, bank.paid) == ("done", [5])
+
+
+def test_an_input_finds_its_run_although_a_deploy_added_an_optional_one(durable):
+    send = scripted("send", effect="write")
+    with load(plan("s = send()", input={"n": "int"}), tools=[send], journal=durable) as agent:
+        agent.run({"n": 1}, run_id="r")
+    newer = plan("s = send()", input={"note": "str | None", "n": "int"})
+    with load(newer, tools=[send], journal=durable) as agent:
+        assert (agent.run({"n": 1}, run_id="r").status, len(send.calls)) == ("done", 1)
+        with pytest.raises(RunError, match="with another input"):
+            agent.run({"n": 1, "note": "new"}, run_id="r")

@@ -31,7 +31,7 @@ def test_a_seed_always_goes_the_same_way():
 
 
 @pytest.mark.parametrize(
-    "seed", [119, 169, 290, 480, 774, 1096, 1200, 1298, 1304, 1556, 2293, 2973, 4461]
+    "seed", [119, 169, 290, 480, 774, 1096, 1200, 1298, 1304, 1556, 2293, 2973, 4461, 7064]
 )
 def test_rare_cases(seed):
     assert try_seed(seed)[1] is None

@@ -100,7 +100,6 @@ def test_a_model_written_as_pddl_reads_back_as_the_same():
         ("(?v - van)", "(?v - (either van bike))", "'either'"),
         ("(:action park", "(:durative-action park", "':durative-action'"),
         ("(:action park", "(:derived park", "':derived'"),
-        (":strips", ":adl", "':adl'"),
         ("minimize", "maximize", ":metric"),
         ("(closed mill)", "(at 10 (closed mill))", "timed initial literal"),
     ],
@@ -112,6 +111,21 @@ def test_what_is_not_strips_is_refused_by_name_at_its_line(old, new, name):
     file, text = ("domain", DOMAIN) if old in DOMAIN else ("problem", PROBLEM)
     assert (problem.code, problem.file, problem.line) == ("unsupported", file, line_of(text, old))
     assert name in problem.message
+
+
+@pytest.mark.parametrize("claim", [":adl", ":fluents :durative-actions", ":ucpop :home-made"])
+def test_a_requirement_that_is_not_used_changes_nothing(claim):
+    claimed = ActionModel.from_pddl(DOMAIN.replace(":strips", claim), PROBLEM)
+    assert claimed.solve().plan == ActionModel.from_pddl(DOMAIN, PROBLEM).solve().plan
+
+
+def test_an_open_world_is_refused_only_where_a_fact_must_be_false():
+    domain = """(define (domain d) (:requirements :open-world) (:predicates (on-))
+        (:action press- :parameters () :precondition (and) :effect (on-)))"""
+    problem = "(define (problem p) (:domain d) (:init) (:goal (on-)))"
+    assert ActionModel.from_pddl(domain, problem).solve().plan == ["(press-)"]
+    negative = domain.replace("(and)", "(not (on-))")
+    assert ":open-world" in only_problem(ActionModel.from_pddl, negative, problem).message
 
 
 @pytest.mark.parametrize(

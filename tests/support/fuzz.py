@@ -17,7 +17,8 @@ from rolegraph._base.diagnostics import Fault
 from rolegraph._base.expressions import EvaluationError, Expression
 from rolegraph._base.values import Unstorable, to_value
 from rolegraph._checks.model_plans import verify
-from rolegraph._engine.prompts.replies import Reader, without_thinking
+from rolegraph._engine.prompts.reasoning import without_thinking
+from rolegraph._engine.prompts.replies import Reader
 from rolegraph._graph.plans import split_statements
 
 SLOWEST = 20  # Seconds of CPU for one input.

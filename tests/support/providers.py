@@ -1,128 +1,29 @@
-"""A loopback server that follows OpenAI's chat completions API and Anthropic's messages API."""
+"""A loopback server that follows the providers' APIs, for their real clients to call."""
 
 import json
+import sys
 import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from support.wire_formats import BROKEN, format_at
+
 
 @dataclass
 class Reply:
+    """`end` is stop, length, refusal, a provider's own reason, or a way to break off.
+
+    Those are close (with no last event), torn (inside an event), reset (the connection), hangup
+    (before any reply), and overloaded or rejected (an error inside the stream). A tuple holds
+    the stream's last event, as the provider words it.
+    """
+
     pieces: list = field(default_factory=list)  # Text, or an Event to wait for in mid-stream.
     calls: list = field(default_factory=list)  # (id, name, arguments as JSON text)
     thinking: str = ""
-    end: str = "stop"  # Or length, refusal, or how the stream drops: close or reset.
+    end: str = "stop"
     status: int = 200
     retry_after: str | None = None
-
-
-def _openai_stream(reply):
-    def chunk(delta, finish=None):
-        choice = {"index": 0, "delta": delta, "finish_reason": finish}
-        return {
-            "id": "c",
-            "object": "chat.completion.chunk",
-            "model": "m",
-            "created": 1,
-            "choices": [choice],
-        }
-
-    yield chunk({"role": "assistant", "content": ""})
-    for piece in reply.pieces:
-        key = "refusal" if reply.end == "refusal" else "content"
-        yield chunk({key: piece}) if isinstance(piece, str) else piece
-    for index, (id, name, text) in enumerate(reply.calls):
-        head = {"id": id, "type": "function", "function": {"name": name, "arguments": text[:3]}}
-        for part in (head, {"function": {"arguments": text[3:]}}):
-            yield chunk({"tool_calls": [{"index": index, **part}]})
-    if reply.end not in ("close", "reset"):
-        yield chunk(
-            {}, "length" if reply.end == "length" else "tool_calls" if reply.calls else "stop"
-        )
-        yield chunk({}) | {"choices": [], "usage": _OPENAI_USAGE}
-        yield "[DONE]"
-
-
-_OPENAI_USAGE = {"prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 120}
-
-
-def _openai_whole(reply, _):
-    key = "refusal" if reply.end == "refusal" else "content"
-    message = {"role": "assistant", "content": None, key: "".join(reply.pieces)}
-    choice = {
-        "index": 0,
-        "message": message,
-        "finish_reason": "length" if reply.end == "length" else "stop",
-    }
-    return {
-        "id": "c",
-        "object": "chat.completion",
-        "model": "m",
-        "created": 1,
-        "choices": [choice],
-        "usage": _OPENAI_USAGE,
-    }
-
-
-def _anthropic_message(content, reason):
-    usage = {"input_tokens": 100, "output_tokens": 20}
-    head = {"id": "m", "type": "message", "role": "assistant", "model": "m"}
-    return head | {"content": content, "stop_reason": reason, "stop_sequence": None, "usage": usage}
-
-
-def _anthropic_reason(reply):
-    usual = "tool_use" if reply.calls else "end_turn"
-    return {"length": "max_tokens", "refusal": "refusal"}.get(reply.end, usual)
-
-
-def _anthropic_stream(reply):
-    blocks = []
-    if reply.thinking:
-        deltas = [{"type": "thinking_delta", "thinking": reply.thinking}]
-        deltas.append({"type": "signature_delta", "signature": "signed"})
-        blocks.append(({"type": "thinking", "thinking": "", "signature": ""}, deltas))
-    if reply.pieces:
-        deltas = [
-            {"type": "text_delta", "text": p} if isinstance(p, str) else p for p in reply.pieces
-        ]
-        blocks.append(({"type": "text", "text": ""}, deltas))
-    for id, name, text in reply.calls:
-        deltas = [
-            {"type": "input_json_delta", "partial_json": part} for part in (text[:3], text[3:])
-        ]
-        blocks.append(({"type": "tool_use", "id": id, "name": name, "input": {}}, deltas))
-    yield {"type": "message_start", "message": _anthropic_message([], None)}
-    for index, (block, deltas) in enumerate(blocks):
-        yield {"type": "content_block_start", "index": index, "content_block": block}
-        for delta in deltas:
-            is_delta = isinstance(delta, dict)
-            yield (
-                {"type": "content_block_delta", "index": index, "delta": delta}
-                if is_delta
-                else delta
-            )
-        yield {"type": "content_block_stop", "index": index}
-    if reply.end not in ("close", "reset"):
-        delta = {"stop_reason": _anthropic_reason(reply), "stop_sequence": None}
-        yield {
-            "type": "message_delta",
-            "delta": delta,
-            "usage": {"input_tokens": 100, "output_tokens": 20},
-        }
-        yield {"type": "message_stop"}
-
-
-def _anthropic_whole(reply, request):
-    text = "".join(reply.pieces)
-    block = {"type": "text", "text": text}
-    if request.get("tools") and reply.end == "stop":  # Structured output, as a forced tool call.
-        block = {
-            "type": "tool_use",
-            "id": "t",
-            "name": request["tools"][0]["name"],
-            "input": json.loads(text),
-        }
-    return _anthropic_message([block], _anthropic_reason(reply))
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -134,51 +35,66 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(request)
-        reply, is_openai = self.server.replies.pop(0), "chat/completions" in self.path
+        reply, wire = self.server.replies.pop(0), format_at(self.path)
+        reply = reply(request) if callable(reply) else reply
+        self.close_connection = True
+        if reply.end == "hangup":
+            return
         self.send_response(reply.status)
         self.send_header("Connection", "close")
         if reply.retry_after:
             self.send_header("Retry-After", reply.retry_after)
         if reply.status != 200:
-            self._send({"type": "error", "error": {"type": "error", "message": "Not now."}})
-        elif request.get("stream"):
-            self._stream((_openai_stream if is_openai else _anthropic_stream)(reply), reply)
+            self._send(wire.error(reply.status))
+        elif request.get("stream") or "stream" in self.path:
+            self._stream(wire, reply)
         else:
-            self._send((_openai_whole if is_openai else _anthropic_whole)(reply, request))
+            self._send(wire.whole(reply, request), reply.end)
 
-    def _send(self, data):
-        body = json.dumps(data).encode()
+    def _send(self, data, end="stop"):
+        whole = json.dumps(data).encode()
+        body = {"close": b"", "torn": whole[:-20], "reset": whole[:-20]}.get(end, whole)
         self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(body)))
+        self.send_header("Content-Length", str(len(whole if end == "reset" else body)))
         self.end_headers()
         self.wfile.write(body)
 
-    def _stream(self, events, reply):
-        self.send_header("Content-Type", "text/event-stream")
+    def _stream(self, wire, reply):
+        self.send_header("Content-Type", wire.content_type)
         self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()
-        for event in events:
-            if isinstance(event, threading.Event):
-                if not event.wait(20):
-                    return
-                continue
-            name = (
-                f"event: {event['type']}\n" if isinstance(event, dict) and "type" in event else ""
-            )
-            line = (
-                f"{name}data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode()
-            )
-            self.wfile.write(b"%x\r\n%s\r\n" % (len(line), line))
+        for event in wire.body(reply):
+            if not isinstance(event, threading.Event):
+                self._write(wire.encoded(event))
+            elif not event.wait(20):
+                return
+        if reply.end in ("overloaded", "rejected"):
+            self._write(wire.encoded(wire.stream_error(is_passing=reply.end == "overloaded")))
+        elif isinstance(reply.end, tuple):
+            self._write(wire.encoded(reply.end[0]))
+        elif reply.end == "torn":
+            self._write(wire.encoded(wire.ending(Reply())[0])[:-20])
+        elif reply.end not in BROKEN:
+            self._write(b"".join(map(wire.encoded, wire.ending(reply))))
         if reply.end != "reset":
-            self.wfile.write(b"0\r\n\r\n")
+            self._write(b"")
+
+    def _write(self, data):
+        self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
 
 
 class Provider(ThreadingHTTPServer):
+    """Gives each of `replies`, a `Reply` or a function of the request, and notes the `requests`."""
+
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.replies, self.requests = [], []
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
+
+    def handle_error(self, *details):
+        if not isinstance(sys.exception(), ConnectionError):  # A client may give up and go.
+            super().handle_error(*details)
 
     def __exit__(self, *_):
         self.shutdown()

@@ -13,6 +13,7 @@ MODULES = {
     "test_prompts",
     "test_replay",
     "test_roles",
+    "test_rules",
     "test_subagents",
     "test_values",
 }

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
+from rolegraph._base.arrays import item_count
 from rolegraph._base.codec import encode
 from rolegraph._base.values import MAX_DEPTH, Unstorable
 
@@ -48,7 +49,7 @@ def _least_size(thing: Any, known: dict[int, tuple[int, Any]], depth: int) -> in
     if id(thing) in known or depth > MAX_DEPTH:
         return known.get(id(thing), (0,))[0]
     known[id(thing)] = 0, thing  # It is held, so that its id is not used again.
-    size = 2
+    size = 2 if type(thing) in (dict, list) else 2 + 2 * item_count(thing)
     for part in _parts(thing):
         kind = type(part)
         if kind is str:

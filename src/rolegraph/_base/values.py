@@ -10,6 +10,7 @@ import dataclasses
 import datetime as dt
 import os
 import re
+import sys
 from collections.abc import Iterable, Mapping, Sequence, Set
 from decimal import Decimal
 from enum import Enum
@@ -19,6 +20,7 @@ from uuid import UUID
 import pydantic
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
+from rolegraph._base import arrays
 from rolegraph._base.secret_fields import SECRETS, holds_secret, part, secret_fields
 
 MARKER = re.compile(r"<secret:[0-9a-f]{16}>")  # What stands for a secret in a value.
@@ -74,6 +76,9 @@ def to_value(thing: Any, concealer: Concealer | None = None, _depth: int = 0) ->
         if len(copy) < len(thing):
             raise Unstorable("two keys of a mapping are the same once written as text")
         return copy
+    # This comes first, since pandas' missing time passes for a datetime.
+    if arrays.is_numerical(thing) and not isinstance(thing, Enum):
+        return to_value(_unwrapped(thing), concealer, _depth + 1)
     if isinstance(thing, dt.datetime | dt.time):
         # A named zone becomes its offset, which is all that storage keeps.
         base = dt.datetime if isinstance(thing, dt.datetime) else dt.time
@@ -82,6 +87,13 @@ def to_value(thing: Any, concealer: Concealer | None = None, _depth: int = 0) ->
     if isinstance(thing, SECRETS):
         return concealer.hide(thing.get_secret_value()) if concealer else "**********"
     return to_value(_simpler(thing), concealer, _depth + (not _is_container(thing)))
+
+
+def _unwrapped(thing: Any) -> Any:
+    try:
+        return arrays.simpler(thing)
+    except ValueError as error:
+        raise Unstorable(str(error)) from None
 
 
 def _is_container(thing: Any) -> bool:
@@ -106,6 +118,8 @@ def _simpler(thing: Any) -> Any:
     if isinstance(thing, pydantic.BaseModel):
         return _model_fields(thing)
     if dataclasses.is_dataclass(thing) and not isinstance(thing, type):
+        if isinstance(thing, getattr(sys.modules.get("langgraph.types"), "Command", ())):
+            raise Unstorable("it holds a LangGraph Command, which nothing here would carry out")
         return _fields(thing, [field.name for field in dataclasses.fields(thing)])
     if isinstance(thing, str):
         return "".join(thing)

@@ -9,6 +9,7 @@ from rolegraph._checks.likely_mistakes import check_likely_mistakes, check_suppl
 from rolegraph._checks.models import check_models
 from rolegraph._checks.names import check_names
 from rolegraph._checks.partial_graph import RELIABLE, without_faults
+from rolegraph._checks.rules import check_rules
 from rolegraph._checks.types import check_types
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.loader import GraphSource, read_graph, read_source
@@ -52,6 +53,7 @@ def _check(graph: Graph) -> None:
         check_names(member)
         check_models(member, graph)
         check_types(member)
+        check_rules(member)
         check_likely_mistakes(member)
     graph.problems = [problem for member in graph.family() for problem in member.problems]
     check_supplied(graph)

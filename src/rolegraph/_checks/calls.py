@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from rolegraph._base.diagnostics import Fault, suggest
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.plans import Step, ToolCall
+from rolegraph._graph.tools.function import Function
 
 
 def step_faults(step: Step, graph: Graph) -> Iterator[tuple[str, Fault]]:
@@ -48,7 +49,10 @@ def call_faults(call: ToolCall, graph: Graph) -> Iterator[Fault]:
                 hint = "Pass it with tools= or --tools FILE."
             yield Fault("unknown-tool", f"there is no tool '{call.tool}'.", hint)
         return
-    function = graph.tools[call.tool].function
+    yield from argument_faults(call, graph.tools[call.tool].planned)
+
+
+def argument_faults(call: ToolCall, function: Function) -> Iterator[Fault]:
     by_place = list(function.parameters)[: len(call.positional)]
     if len(by_place) < len(call.positional):
         message = f"{call.tool} takes {len(by_place)} arguments, not {len(call.positional)}."

@@ -75,7 +75,30 @@ class Costs:
         each = worst(self._of_call(tool) for tool in self._allowed(node))
         return each.times(node.most_steps)
 
-    def _of_call(self, name: str, retry: int | None = None) -> Cost:
+    def _of_call(self, name: str, step: Step | None = None) -> Cost:
+        return total(
+            [self._of_tries(name, step.retry if step else None), self._of_rules(name, step)]
+        )
+
+    def _of_rules(self, name: str, step: Step | None) -> Cost:
+        """Count the `given` reads. They are made again after each pause, and for each retry."""
+        rules = self._graph.rules_on(name)
+        asks = 2 * any(policy.confirm for _, policy in rules)
+        tool = self._graph.tools.get(name)
+        may_ask = self._graph.effect_of(name).kind != "read" or (tool and tool.approve)
+        times = 1 + asks + bool(may_ask or (step and step.approve))
+        times *= 2 if self._graph.may_recheck else 1
+        times += self._retries(name, step.retry if step else None)
+        reads = 0
+        for ruler, policy in rules:
+            for given, call in policy.given.items():
+                tool = ruler.tools.get(call.tool)
+                own = (tool.policy if tool else ruler.spec.policies.get(call.tool)) or Policy()
+                tries = (1 + (own.retry or 0)) * (2 if own.hedge else 1)
+                reads += tries * (times + (given in policy.givens_of_bind))
+        return Cost(tool_calls=reads)
+
+    def _of_tries(self, name: str, retry: int | None) -> Cost:
         tool = self._graph.tools.get(name)
         if tool and tool.is_graph:
             return self._of_subagent(self._graph, name)
@@ -100,7 +123,7 @@ class Costs:
         return min(step.limit, longest(step.for_each.source, self._graph.spec))
 
     def _of_step(self, step: Step) -> Cost:
-        calls = [self._of_call(step.call.tool, step.retry)]
+        calls = [self._of_call(step.call.tool, step)]
         calls += [self._of_call(step.undo.tool)] if step.undo else []
         retries = self._retries(step.call.tool, step.retry)
         rechecks = 1 + self._items(step) * retries if retries else 1

@@ -12,7 +12,7 @@ from rolegraph._base.expressions import EvaluationError
 from rolegraph._checks.routes import Routes, Stop
 from rolegraph._checks.sizes import largest
 from rolegraph._graph.graph import Graph
-from rolegraph._graph.source import Source, Trail
+from rolegraph._graph.source import Trail
 from rolegraph._graph.spec import Edge, Evaluator, Planner
 from rolegraph.errors import Problem
 
@@ -21,9 +21,6 @@ def design_warnings(routes: Routes) -> Iterator[Problem]:
     graph = routes.graph
     for trail, fault in (*_edges(routes), *_loops(routes), *_undeclared(graph)):
         yield graph.source.problem(trail, fault, "warning")
-    hint = "Give it `approve`, or put an evaluator with `require` or `uses` before its executor."
-    for source, trail, message in _unchecked_writes(routes):
-        yield source.problem(trail, Fault("unchecked-write", message, hint), "warning")
 
 
 def _edges(routes: Routes) -> Iterator[tuple[Trail, Fault]]:
@@ -105,32 +102,3 @@ def _undeclared(graph: Graph) -> Iterator[tuple[Trail, Fault]]:
             message = f"{name} declares no effect, so writes do not wait for it."
             hint = "Give it effect='read' or effect='write', in @tool or under `policies`."
             yield ("tools",), Fault("undeclared-effect", message, hint)
-
-
-def _unchecked_writes(routes: Routes) -> Iterator[tuple[Source, Trail, str]]:
-    graph, nodes = routes.graph, routes.spec.nodes
-    grounded = [
-        Stop(n) for n, node in nodes.items() if isinstance(node, Evaluator) and not node.prompt
-    ]
-    unjudged = nx.restricted_view(routes.flow, grounded, [])
-
-    def is_free(name: str) -> bool:
-        tool = graph.tools.get(name)
-        return bool(tool and tool.effect.kind == "write" and not (tool.approve or tool.is_graph))
-
-    for executor, planners in routes.planners.items():
-        for planner in sorted(planners):
-            is_model = getattr(nodes[planner], "prompt", None) is not None
-            origin, goal = Stop(planner) if is_model else routes.start, Stop(executor)
-            if not (
-                origin in unjudged and goal in unjudged and nx.has_path(unjudged, origin, goal)
-            ):
-                continue
-            if plan := graph.written.get(planner):
-                for name, step in plan.steps.items():
-                    if is_free(step.call.tool) and not step.approve:
-                        message = f"nothing is checked before {step.call.tool} writes."
-                        yield plan.source, (*plan.trail, name), message
-            for tool in filter(is_free, _tools(graph, planner)) if is_model else ():
-                message = f"a model can plan {tool}, and nothing checks its plan before it writes."
-                yield graph.source, ("nodes", planner), message

@@ -13,6 +13,7 @@ import networkx as nx
 
 from rolegraph._base.diagnostics import Fault, suggest
 from rolegraph._base.expressions import Expression, parse
+from rolegraph._checks.shapes import tested_in
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.plans import Step, identifier
 from rolegraph._graph.source import Source, Trail
@@ -21,7 +22,7 @@ from rolegraph._graph.tools.declaration import MARK
 
 KINDS = (
     *("any", "transient", "invalid", "doubt", "conflict", "rejected", "unknown_outcome"),
-    *("no_progress", "no_model", "error"),
+    *("no_progress", "no_model", "refused", "error"),
 )
 
 
@@ -50,6 +51,7 @@ def check_supplied(top: Graph) -> None:
     for graph in top.family():
         steps = (step for plan in graph.written.values() for step in plan.steps.values())
         called.update(call.tool for step in steps for call in (step.call, step.undo) if call)
+        called.update(call.tool for it in graph.rules.values() for call in it.given.values())
         for name, node in graph.spec.nodes.items():
             if isinstance(node, Planner) and name not in graph.written:
                 called.update(graph.offered(node))
@@ -67,13 +69,8 @@ def _condition(
     """A verdict is a mapping, so as a condition it would hold even when it is not ok."""
     if condition is None or not condition.names:
         return
-    tested = [parse(condition.text)]
-    for part in tested:
-        if isinstance(part, ast.BoolOp):
-            tested += part.values
-        elif isinstance(part, ast.UnaryOp) and isinstance(part.op, ast.Not):
-            tested.append(part.operand)
-        elif isinstance(part, ast.Name) and isinstance(graph.spec.nodes.get(part.id), Evaluator):
+    for part in tested_in(parse(condition.text)):
+        if isinstance(part, ast.Name) and isinstance(graph.spec.nodes.get(part.id), Evaluator):
             message = f"'{part.id}' is a whole verdict, which is true even when it is not ok."
             yield (key,), Fault("verdict-as-condition", message, f"Write {part.id}.ok.")
 

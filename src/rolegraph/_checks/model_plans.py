@@ -96,7 +96,7 @@ def value_faults(
     call: ToolCall, tool: Tool | None, shapes: Mapping[str, Shape], known: Mapping[str, Any]
 ) -> list[Fault]:
     faults: list[Fault] = []
-    parameters = tool.function.parameters if tool else {}
+    parameters = tool.planned.parameters if tool else {}
     arguments = dict(zip(parameters, call.positional, strict=False)) | call.named
     for part in call.spread:
         shape_of(part.text, shapes, faults)
@@ -116,8 +116,10 @@ def _known_value_faults(
 ) -> Iterator[Fault]:
     try:
         value = to_value(part(known))
-        if tool and name in tool.function.parameters and not markers(value):
-            tool.function.parameters[name].convert(value)
+        if tool and not markers(value):
+            for key, mended in tool.function.mended({name: value}).items():
+                if parameter := tool.function.parameter(key):
+                    parameter.convert(mended)
     except (EvaluationError, Unstorable) as error:
         yield Fault("expression", f"{error}")
     except ToolFailure as failure:

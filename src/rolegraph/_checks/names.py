@@ -9,6 +9,7 @@ import networkx as nx
 from rolegraph._base.diagnostics import Fault, suggest
 from rolegraph._base.expressions import Expression, Path
 from rolegraph._checks.calls import step_faults
+from rolegraph._checks.rules import ruled_tools
 from rolegraph._graph.graph import Graph, WrittenPlan
 from rolegraph._graph.source import Source, Trail
 from rolegraph._graph.spec import Executor, Observer, Planner
@@ -17,11 +18,12 @@ from rolegraph._graph.spec.nodes import Thinker
 from rolegraph._graph.tools.registry import Tool
 
 _FIELDS = {
-    "meta": ("id", "usage", "visits", "lap", "results"),
+    "meta": ("id", "usage", "visits", "lap", "results", "calls", "thread"),
     "executor": ("results", "remaining"),
-    "planner": ("steps",),
+    "planner": ("steps", "calls"),
     "controller": ("kind", "to", "reason", "when"),
 }
+_OF_THE_RUN = ("input", "state", "meta")
 
 
 def check_names(graph: Graph) -> None:
@@ -72,6 +74,12 @@ class _Names:
             self._read(first, ("state", name), {"input"})
         self._read(spec.budget.output, ("budget", "output"), self.all)
         self._check_policies()
+        self._check_rules()
+        for name in spec.keep:
+            if name not in spec.state:
+                hint = suggest(name, spec.state, "state variables")
+                fault = Fault("unknown-name", f"there is no state variable '{name}'.", hint)
+                self.graph.report(("keep",), fault)
         for name in spec.nodes:
             self._check_node(name)
             known = self._set_after([name])
@@ -101,7 +109,30 @@ class _Names:
                     fault = Fault("unknown-name", message, suggest(read, own, "arguments"))
                     self.graph.report((*trail, "key"), fault)
             for condition in tool.approve:
-                self._read(condition, (*trail, "approve"), self.all, own)
+                given = [name for it in tool.rules if it.approve is condition for name in it.given]
+                self._read(condition, (*trail, "approve"), self.all, [*own, *given])
+
+    def _check_rules(self) -> None:
+        """A rule holds wherever its tool is called, so it reads no node and no step."""
+        for written, policy, tools in ruled_tools(self.graph):
+            functions = [tool.function for tool in tools]
+            own = {"args", *policy.given, *(name for it in functions for name in it.parameters)}
+            is_open = not functions or any(function.takes_any for function in functions)
+            for inner, expression in policy.expressions():
+                for path in expression.paths:
+                    name, fault = path[0], None
+                    if name in _OF_THE_RUN:
+                        fault = self._fault(path, self.all, ())
+                    elif name not in own and not is_open:
+                        hint = self._hint(name, set(_OF_THE_RUN), own)
+                        if inner[-1] == "per":
+                            hint = "Write a period, such as 1h or 30d."
+                        elif name in self.all:
+                            hint = "Rules read arguments, `given`, `input`, `state` and `meta`."
+                        message = f"a rule of {written} reads '{name}', which it does not have."
+                        fault = Fault("unknown-name", message, hint)
+                    if fault:
+                        self.graph.report(("policies", written, *inner), fault)
 
     def _check_node(self, name: str) -> None:
         node, trail = self.spec.nodes[name], ("nodes", name)
@@ -182,11 +213,21 @@ class _Names:
         if name not in known:
             hint = "Read it only after the node or step that sets it has run."
             return Fault("never-set", f"'{name}' is never set by this point.", hint)
+        if path[:2] == ("meta", "calls") and len(path) > 2:
+            return self._unknown_tool(path[2])
         fields = self._fields(name)
         if len(path) > 1 and fields is not None and path[1] not in fields:
             hint = suggest(path[1], fields, "fields")
             return Fault("unknown-field", f"'{name}' has no field '{path[1]}'.", hint)
         return None
+
+    def _unknown_tool(self, name: str) -> Fault | None:
+        family = self.graph.family()
+        tools = {tool for member in family for tool in (*member.tools, *member.needs)}
+        if name in tools or not all(member.has_all_tools for member in family):
+            return None
+        message = f"`meta.calls.{name}` is always empty: there is no tool '{name}'."
+        return Fault("unknown-tool", message, suggest(name, tools, "tools"))
 
     def _hint(self, name: str, known: set[str], own: Collection[str]) -> str:
         for owner in ("input", "state", *self.spec.nodes):
@@ -204,5 +245,5 @@ class _Names:
         if isinstance(node, Observer):
             return node.facts or node.returns
         if isinstance(node, Planner) and node.prompt:
-            return ("steps", "answer", "messages")
+            return ("steps", "answer", "messages", "calls")
         return _FIELDS.get(node.role if node else name) if node or name == "meta" else None

@@ -1,13 +1,14 @@
-"""All that `check` says of a graph that loads: its warnings, and its bounds."""
+"""All that `check` says of a graph that loads: its warnings, its bounds and its writes."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from rolegraph._checks.bounds import Bounds, bounds_of
 from rolegraph._checks.design import design_warnings
 from rolegraph._checks.routes import Routes
 from rolegraph._checks.unset import unset_warnings
+from rolegraph._checks.writes import Guards, Write, guards_by_tool, unchecked_warnings, writes_in
 from rolegraph._graph.graph import Graph
 from rolegraph.errors import Problem, in_order
 
@@ -18,15 +19,20 @@ class Report:
 
     - `problems`: its warnings, by file and line. A graph with errors does not load at all.
     - `bounds`: the most that one run can spend, and why every run ends.
+    - `writes`: by tool, who can plan each write, and what stands before it on every path.
     """
 
     problems: list[Problem]
     bounds: Bounds
+    writes: dict[str, Guards] = field(default_factory=dict)
 
 
 def report_on(graph: Graph) -> Report:
     """Give the warnings of a graph and of the graphs that it calls, and its bounds."""
     problems = list(graph.problems)
+    writes: list[Write] = []
     for routes in map(Routes, graph.family()):
         problems += [*unset_warnings(routes), *design_warnings(routes)]
-    return Report(in_order(problems), bounds_of(graph))
+        writes += writes_in(routes)
+    problems += unchecked_warnings(writes)
+    return Report(in_order(problems), bounds_of(graph), guards_by_tool(writes, graph))

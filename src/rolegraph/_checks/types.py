@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections import Counter
 
-from rolegraph._base.diagnostics import Fault
 from rolegraph._checks.expression_sites import sites
 from rolegraph._checks.model_plans import value_faults
-from rolegraph._checks.shapes import shape_of
+from rolegraph._checks.shapes import calls_shape, field_faults, input_shape
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.tools.schemas import Shape
 
@@ -17,11 +15,7 @@ def check_types(graph: Graph) -> None:
     shapes = _shapes(graph)
     for site in sites(graph):
         known = {n: shapes[n] for n in site.expression.names if n in shapes and n not in site.own}
-        faults: list[Fault] = []
-        with contextlib.suppress(Fault):  # A mapping of expressions may not read back as one.
-            shape_of(site.expression.text, known, faults) if known else None
-        # An unknown input has been reported by name already.
-        faults = [fault for fault in faults if not fault.message.startswith("`input` has")]
+        faults = field_faults(site.expression, known)
         graph.problems += [site.source.problem(site.trail, fault) for fault in faults]
     for planner, plan in graph.written.items():
         bound = getattr(graph.spec.nodes[planner], "bindings", {})
@@ -34,8 +28,7 @@ def check_types(graph: Graph) -> None:
 
 
 def _shapes(graph: Graph) -> dict[str, Shape]:
-    inputs = {name: spec.type.adapter.json_schema() for name, spec in graph.spec.input.items()}
-    shapes = {"input": Shape.of({"properties": inputs})}
+    shapes = {"input": input_shape(graph), "meta": calls_shape(graph)}
     steps = [pair for plan in graph.written.values() for pair in plan.steps.items()]
     uses = Counter(name for name, _ in {(name, step.call.tool) for name, step in steps})
     for name, step in steps:

@@ -9,7 +9,7 @@ import sys
 import typer
 
 from rolegraph._base.diagnostics import describe
-from rolegraph._cli.commands import check, draw, history, new, run, test, worker
+from rolegraph._cli.commands import chat, check, draw, eval, history, new, run, test, worker
 from rolegraph._views.terminal.output import BAD_USAGE, FAILED, complain, print_json
 from rolegraph.errors import GraphError, InputError, RolegraphError
 
@@ -25,6 +25,7 @@ app = typer.Typer(
 for command in (
     new.new,
     run.run,
+    chat.chat,
     run.resume,
     run.cancel,
     worker.worker,
@@ -38,6 +39,7 @@ for command in (
 ):
     app.command()(command)
 app.command("test")(test.run_scenarios)
+app.command("eval")(eval.evaluate)
 
 
 def main() -> None:

@@ -19,13 +19,23 @@ from rolegraph._graph.spec.base import Model, listed, one_or_more
 Schema = dict[str, Any]
 
 _TEXT = {"type": "string"}
+_MERGED = ("nodes", "input")
 _PLAIN = {bool: {"type": "boolean"}, Decimal: {"type": "number"}, Expression: {}, Any: {}}
 
 
 def graph_schema() -> Schema:
     defs: Schema = {}
     head = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "A Rolegraph graph"}
-    return head | _object(GraphSpec, defs) | {"patternProperties": {"^x-": {}}, "$defs": defs}
+    whole = _object(GraphSpec, defs)
+    # A file that extends another may give only a part of a node, or of an input.
+    keys, required = whole["properties"], whole["required"]
+    strict = {"required": required, "properties": {key: keys[key] for key in _MERGED}}
+    keys |= {
+        key: {"type": "object", "description": keys[key].get("description", "")} for key in _MERGED
+    }
+    whole["required"] = []
+    partial = {"if": {"required": ["extends"]}, "else": strict}
+    return head | whole | partial | {"patternProperties": {"^x-": {}}, "$defs": defs}
 
 
 def _object(model: type[Model], defs: Schema) -> Schema:

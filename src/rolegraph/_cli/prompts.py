@@ -27,7 +27,6 @@ from rolegraph.errors import GraphError, RunError
 from rolegraph.run import Request
 
 _LONGEST_LINE = 1000  # Bytes. Some terminals silently drop what follows the 1,024th.
-_TITLES = {"approval": "Approval", "question": "Question", "unknown_outcome": "Unknown outcome"}
 
 
 def _value(text: str, old: Any) -> Any:
@@ -54,13 +53,21 @@ class Asker:
         """Give an answer that has passed its check, or None for later. Raises `EOFError`."""
         more = f", {left:,} more after it" if left else ""
         self.screen.write("\n")
-        self._tell(f"{_TITLES[request.kind]} ({request.id}{more})", "bold yellow", 0)
+        self._tell(
+            f"{request.kind.replace('_', ' ').capitalize()} ({request.id}{more})", "bold yellow", 0
+        )
         if request.kind == "question":
             return self._answer(request)
         self._tell(one_line(f"Step {request.step}: {request.why}"))
         if request.kind == "approval":
             return self._decide(request)
         self._tell_call(request, request.args or {})
+        if request.kind == "confirmation":
+            self._tell(request.question or "")
+            choice = self._choose("Confirm?", "yes", "no", "later")
+            return (
+                None if choice == "later" else {"type": "approve" if choice == "yes" else "reject"}
+            )
         choice = self._choose("Did it happen?", "happened", "not happened", "later")
         return None if choice == "later" else {"type": choice.replace(" ", "_")}
 

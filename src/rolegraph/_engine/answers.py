@@ -6,9 +6,11 @@ to a request is the only one, whichever process gave it and whatever became of t
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from rolegraph._base.codec import digest, plain
 from rolegraph._base.diagnostics import Fault, suggest
 from rolegraph._base.secrets import Vault
 from rolegraph._base.sizes import admit_sized
@@ -17,9 +19,10 @@ from rolegraph._engine.calls.guards import key_of
 from rolegraph._engine.calls.identity import reopen, signature
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.inputs import accept_value
+from rolegraph._graph.tools.registry import Tool
 from rolegraph._state.frame import CallFailure, CallState, Frame
 from rolegraph._state.provenance import Origin
-from rolegraph._state.waits import Approval, Question, Wait
+from rolegraph._state.waits import DECLINED, Approval, Confirmation, Question, UnknownOutcome, Wait
 from rolegraph.errors import RunError, ToolFailure
 
 _TYPES = {
@@ -57,8 +60,10 @@ def check_answers(
         try:
             if isinstance(wait, Question):
                 checked[id] = accept_value(wait.input, asker.spec.input[wait.input], answer, vault)
+            elif isinstance(wait, Confirmation):
+                checked[id] = _check_confirmation(graph, answer, vault)
             else:
-                checked[id] = _check_decision(asker, wait.kind, wait.tool, answer, vault)
+                checked[id] = _check_decision(asker, wait, answer, vault)
         except (Fault, ToolFailure, Unstorable) as error:
             cause = vault.clean_error(
                 error.message if isinstance(error, ToolFailure) else str(error)
@@ -67,9 +72,49 @@ def check_answers(
     return checked
 
 
-def _check_decision(
-    graph: Graph, kind: str, name: str, answer: Any, vault: Vault
+def is_yes(graph: Graph, text: str) -> bool:
+    """Whether a message is a plain yes, and says nothing more."""
+
+    def bare(words: str) -> list[str]:
+        return re.sub(r"[.,!\u3002\uff01\uff0c]", " ", words.casefold()).split()
+
+    return any(bare(text) == bare(word) != [] for word in graph.spec.yes_words)
+
+
+def _check_confirmation(graph: Graph, answer: Any, vault: Vault) -> dict[str, Any]:
+    """Take the person's own words, or a decision as an approver gives it."""
+    if isinstance(answer, bool):
+        answer = "approve" if answer else "reject"
+    if isinstance(answer, str) and answer in ("approve", "reject"):
+        answer = {"type": answer}
+    elif isinstance(answer, str):
+        answer = {"type": "approve" if is_yes(graph, answer) else "reject", "message": answer}
+    is_decision = isinstance(answer, Mapping) and answer.get("type") in ("approve", "reject")
+    if not is_decision or answer.keys() - {"type", "message"}:
+        raise Fault("", "a confirmation takes the person's words, approve or reject, and no edit.")
+    return dict(admit_sized(answer, vault.admit))
+
+
+def _edited(
+    tool: Tool, old: dict[str, Any], given: Mapping[str, Any], vault: Vault
 ) -> dict[str, Any]:
+    bound = {name: old[name] for name in tool.bound if name in old}
+    args: dict[str, Any] = admit_sized(
+        bound | dict(given), lambda args: tool.function.check(args, vault.admit)
+    )
+    was, now = (tool.function.without_defaults(it) for it in (old, args))
+    for name in was | now:
+        is_changed = digest(plain(was.get(name))) != digest(plain(now.get(name)))
+        if is_changed and any(policy.fixes(name) for policy in tool.rules):
+            raise Fault("", f"'{name}' is bound by a rule, or a bound argument rests on it.")
+    key_of(tool, args | bound)
+    return args | bound
+
+
+def _check_decision(
+    graph: Graph, wait: Approval | UnknownOutcome, answer: Any, vault: Vault
+) -> dict[str, Any]:
+    kind, name = wait.kind, wait.tool
     answer = {"type": answer} if isinstance(answer, str) else answer
     types = _TYPES[kind]
     if not isinstance(answer, Mapping) or answer.get("type") not in types:
@@ -84,9 +129,7 @@ def _check_decision(
         raise Fault("", "an edit needs 'edited_action', with all the call's arguments as 'args'.")
     if action.get("name", name) != name:
         raise Fault("", f"an edit can change the arguments of {name}, but not the tool.")
-    tool = graph.tools[name]
-    args = admit_sized(action["args"], lambda given: tool.function.check(given, vault.admit))
-    key_of(tool, args)
+    args = _edited(graph.tools[name], wait.args, action["args"], vault)
     return {"type": "edit", "edited_action": {"name": name, "args": args}}
 
 
@@ -103,19 +146,29 @@ def apply_answers(graph: Graph, frame: Frame, answers: Mapping[str, Any]) -> Non
             _take_input(frame, wait.input, answers[wait.id])
         elif isinstance(wait, Approval):
             _take_decision(graph, calls[wait.id], answers[wait.id])
+        elif isinstance(wait, Confirmation):
+            _take_confirmation(calls[wait.id], answers[wait.id])
     frame.waits = []
     frame.pauses += 1
 
 
+def _take_confirmation(call: CallState, answer: dict[str, Any]) -> None:
+    call.asked, call.awaits, call.is_confirmed = call.asked + 1, None, answer["type"] == "approve"
+    if not call.is_confirmed:
+        call.failure = CallFailure("rejected", DECLINED, {"said": str(answer.get("message", ""))})
+
+
 def _take_decision(graph: Graph, call: CallState, answer: dict[str, Any]) -> None:
-    call.asked += 1
+    call.asked, call.awaits = call.asked + 1, None
     call.leave = "withheld" if answer["type"] == "reject" else "given"
     if answer["type"] == "reject":
         why = str(answer.get("message") or "a person rejected the call")
         call.failure = CallFailure("rejected", why)
     elif answer["type"] == "edit":
-        call.args = answer["edited_action"]["args"]
-        call.edited = signature(graph.tools[call.tool], call.args)
+        tool, was = graph.tools[call.tool], call.args
+        call.args, call.unedited = answer["edited_action"]["args"], call.unedited or was
+        call.edited = signature(tool, call.args)
+        call.is_confirmed &= call.edited == signature(tool, was)  # A yes is for exactly that call.
 
 
 def _take_input(frame: Frame, name: str, answer: Any) -> None:
@@ -125,13 +178,21 @@ def _take_input(frame: Frame, name: str, answer: Any) -> None:
     origin.parts[name] = Origin(reread_in=frame.lap)
 
 
-def apply_settlements(frame: Frame, answers: Mapping[str, Any], *, goes_on: bool = True) -> bool:
-    """Take people's word on unknown outcomes, and reopen a run that escalated over one."""
+def apply_settlements(
+    frame: Frame, answers: Mapping[str, Any], *above: Frame, goes_on: bool = True
+) -> bool:
+    """Take people's word on unknown outcomes, and reopen a run that escalated over one.
+
+    A run of a thread stays ended, since its conversation may have gone on.
+    """
     was_stuck = is_settled = False
+    goes_on = goes_on and not (frame.thread and frame.status)
     for call in frame.calls.values():
         id = call.request_id(frame.id)
         is_open = not call.has_happened
-        if call.child and apply_settlements(call.child, answers, goes_on=goes_on and is_open):
+        if call.child and apply_settlements(
+            call.child, answers, frame, *above, goes_on=goes_on and is_open
+        ):
             if is_open:
                 call.status = "in_doubt" if call.child.all_waits() else "open"
         elif call.in_doubt and not call.child and id in answers:
@@ -140,6 +201,8 @@ def apply_settlements(frame: Frame, answers: Mapping[str, Any], *, goes_on: bool
         else:
             continue
         is_settled = True
+        for holder in (frame, *above):
+            holder.remember(call)
         was_stuck |= call.round == frame.round and call.failure is not None
         call.failure, call.tries = None, 0
     if was_stuck and goes_on:

@@ -10,6 +10,7 @@ from rolegraph._engine.calls.priority_semaphore import PrioritySemaphore
 from rolegraph._engine.world import Attempt, World
 from rolegraph._graph.graph import Graph
 from rolegraph._state.frame import Frame
+from rolegraph._state.recall import Order
 from rolegraph._state.records import Outcome, VisitId
 
 
@@ -30,11 +31,21 @@ class Context:
         scope = f"{above.scope}/{self.frame.id}@{self.frame.visit:06}"
         return VisitId(above.number, scope, f"{above.within}/{self.caller.step}".lstrip("/"))
 
+    @property
+    def tenant(self) -> str | None:
+        return self.caller.context.tenant if self.caller else self.frame.tenant
+
     def upwards(self) -> Iterator[Context]:
         """Yield this context, then those of the agents that it works for."""
         yield self
         if self.caller:
             yield from self.caller.context.upwards()
+
+    def places(self, order: Order) -> Iterator[tuple[Context, Order]]:
+        """Yield the same, each with where the call at `order` stands among its calls."""
+        yield self, order
+        if self.caller:
+            yield from self.caller.context.places(self.caller.order + order)
 
 
 @dataclass(frozen=True)
@@ -43,5 +54,6 @@ class Caller:
 
     context: Context
     step: str
+    order: Order
     call: Callable[[Attempt], Awaitable[Outcome]]
     tool_widths: dict[str, PrioritySemaphore] = field(default_factory=dict)

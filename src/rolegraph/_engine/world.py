@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from rolegraph._base.codec import plain
+from rolegraph._engine.prompts.attachments import weighed
 from rolegraph._graph.models import Models
 from rolegraph._graph.spec.models import Price
 from rolegraph._graph.tools.function import Function
@@ -53,7 +54,8 @@ class Prompt:
 
     @property
     def input_tokens(self) -> int:
-        return estimate_tokens([self.messages, self.tools, self.schema])
+        messages, pictures = weighed(self.messages)
+        return estimate_tokens([messages, self.tools, self.schema]) + pictures
 
 
 @dataclass(kw_only=True)  # Not frozen, which would cost a tenth of a call.
@@ -67,7 +69,7 @@ class Attempt:
     step: str
     item: int | None = None
     timeout: float = DEFAULT_TIMEOUT
-    purpose: str | None = None  # "recheck" or "undo", where it is not the step's own call.
+    purpose: str | None = None  # "given", "recheck" or "undo": it is not the step's own call.
     prompt: Prompt | None = None
     pauses: int = 0  # How often the run has been given answers so far.
     early: bool = False  # It is a read that began while its plan was being written.

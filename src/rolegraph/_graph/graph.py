@@ -17,7 +17,7 @@ from rolegraph._graph.models import Models
 from rolegraph._graph.plans import Effect, Plan, Step, identifier
 from rolegraph._graph.source import Source, Trail
 from rolegraph._graph.source.files import library, portable
-from rolegraph._graph.spec import Executor, GraphSpec, Planner
+from rolegraph._graph.spec import Executor, GraphSpec, Planner, Policy
 from rolegraph._graph.spec.models import PromptTool
 from rolegraph._graph.spec.nodes import OTHERS, Thinker
 from rolegraph._graph.tools.function import Function
@@ -50,6 +50,8 @@ class Graph:
     problems: list[Problem] = field(default_factory=list)
     has_all_tools: bool = True
     children: dict[str, Graph] = field(default_factory=dict, repr=False)  # By tool.
+    callers: list[Graph] = field(default_factory=list, repr=False)  # The top graph first.
+    ruled_effects: dict[str, Effect] = field(default_factory=dict)  # By tool, where rules apply.
 
     @property
     def name(self) -> str:
@@ -58,6 +60,11 @@ class Graph:
     @property
     def folder(self) -> Path | None:
         return self.source.path.parent if self.source.path else None
+
+    def folder_at(self, *trail: str | int) -> Path | None:
+        """Give the folder of the file that wrote a part, which may be one that this extends."""
+        path = self.source.origin(trail)[0].path
+        return path.parent if path else None
 
     @property
     def reference(self) -> str | None:
@@ -95,9 +102,18 @@ class Graph:
 
     def effect_of(self, tool: str) -> Effect:
         if tool in self.tools:
-            return self.tools[tool].effect
+            return self.ruled_effects.get(tool) or self.tools[tool].effect
         policy = {identifier(name): p for name, p in self.spec.policies.items()}.get(tool)
         return Effect(policy.effect if policy else None)
+
+    @cached_property
+    def rules(self) -> dict[str, Policy]:
+        """Its own policies that have rules, by tool. They bind its sub-agents too."""
+        return {identifier(name): p for name, p in self.spec.policies.items() if p.has_rules}
+
+    def rules_on(self, tool: str) -> list[tuple[Graph, Policy]]:
+        """List the rules that bind a tool here, each with the graph that declares them."""
+        return [(it, it.rules[tool]) for it in (*self.callers, self) if tool in it.rules]
 
     @cached_property
     def flow(self) -> nx.DiGraph[str]:

@@ -14,20 +14,22 @@ from pydantic import BaseModel, ValidationError
 from rolegraph._base.codec import digest
 from rolegraph._base.diagnostics import Fault, suggest
 from rolegraph._base.values import Unstorable, to_value
+from rolegraph._graph.effects import settle_effects
 from rolegraph._graph.graph import Graph, WrittenPlan
 from rolegraph._graph.models import Models
 from rolegraph._graph.plans import PlanError, compile_plan, identifier
 from rolegraph._graph.source import Source, locate, read_file
+from rolegraph._graph.source.extends import with_bases
 from rolegraph._graph.source.files import locate_given
 from rolegraph._graph.source.limits import Limits
 from rolegraph._graph.source.prompts import with_prompts
-from rolegraph._graph.spec import GraphSpec, PlanFile, Planner, Policy
+from rolegraph._graph.spec import GraphSpec, PlanFile, Planner
 from rolegraph._graph.spec.models import PromptTool
 from rolegraph._graph.spec.nodes import Thinker
 from rolegraph._graph.spec.servers import GraphTool, ServerTools
 from rolegraph._graph.tools.function import Function
 from rolegraph._graph.tools.imports import import_reference
-from rolegraph._graph.tools.mcp import server_functions
+from rolegraph._graph.tools.mcp import server_tools
 from rolegraph._graph.tools.registry import Supplied, Tool, Tools, tools_at
 from rolegraph.errors import GraphError
 
@@ -37,6 +39,10 @@ _Spec = TypeVar("_Spec", bound=BaseModel)
 
 
 def read_source(given: GraphSource) -> Source:
+    return with_bases(_read_alone(given), _read_alone)
+
+
+def _read_alone(given: GraphSource) -> Source:
     limits = Limits(GraphSpec)
     if isinstance(given, Mapping):
         limits.check(source := Source("<graph>", dict(given)))
@@ -56,8 +62,7 @@ def read_graph(source: Source, tools: Tools = (), model: Any = None) -> Graph:
     graph.has_all_tools = not graph.problems
     _Loader(functions, supplied.graphs).load_tools(graph)
     # A graph may call itself, so effects and plans wait until every graph has its tools.
-    for member in graph.family():
-        _settle_effects(member)
+    settle_effects(graph)
     for member in graph.family():
         _load_nodes(member)
     return graph
@@ -71,12 +76,13 @@ class _Loader:
 
     def load_tools(self, graph: Graph) -> None:
         graph.files["the graph"] = _meaning(graph.source)
+        graph.callers = self.above
         graph.supplied = [*self.functions, *self.graphs]
         _read_plans(graph)  # They say which tools have a job, and so which are left for `...`.
         entries, earlier = list(enumerate(graph.spec.tools)), len(graph.problems)
         for index, entry in entries:
             with graph.reporting("tools", index):
-                _add_tools(graph.tools, _tools_of(entry, graph))
+                _add_tools(graph.tools, _tools_of(entry, graph, index))
         if self.above:  # A sub-agent gets what it needs from its caller, and nothing else.
             caller = self.above[-1]
             theirs = {name: tool for name, tool in caller.tools.items() if not tool.is_graph}
@@ -89,7 +95,7 @@ class _Loader:
         for index, entry in entries:
             if isinstance(entry, GraphTool):
                 with graph.reporting("tools", index):
-                    self._add_entry(graph, entry)
+                    self._add_entry(graph, entry, graph.folder_at("tools", index))
         for name, path in self._supplied_graphs(graph).items():
             if name not in graph.children and (
                 not self.above or name in graph.tools or name in graph.needs
@@ -98,7 +104,7 @@ class _Loader:
                 model = old.prompt.model if old and old.prompt else None
                 with graph.reporting():
                     self._add_child(graph, GraphTool(graph=str(path), name=name, model=model))
-        graph.has_all_tools &= len(graph.problems) == earlier
+        graph.has_all_tools &= all(p.severity == "warning" for p in graph.problems[earlier:])
         for ruler in (graph, *reversed(self.above)):
             for written, policy in ruler.spec.policies.items():
                 if (name := identifier(written)) in graph.tools:
@@ -115,8 +121,8 @@ class _Loader:
         inside = {g.source.path for g in (*self.above, graph)[1:]}
         return {name: path for name, path in self.graphs.items() if path not in inside}
 
-    def _add_entry(self, graph: Graph, entry: GraphTool) -> None:
-        path = locate(entry.graph, graph.folder)
+    def _add_entry(self, graph: Graph, entry: GraphTool, folder: Path | None) -> None:
+        path = locate(entry.graph, folder)
         name = identifier(entry.name or _validate(GraphSpec, read_source(path)).name or path.stem)
         if name in self.functions:
             graph.tools[name] = self.functions[name]
@@ -143,13 +149,16 @@ class _Loader:
         graph.children[tool.name] = child
 
 
-def _tools_of(entry: Any, graph: Graph) -> list[Tool]:
+def _tools_of(entry: Any, graph: Graph, index: int) -> list[Tool]:
     if isinstance(entry, str):
-        return tools_at(entry, graph.folder)
+        return tools_at(entry, graph.folder_at("tools", index))
     if isinstance(entry, PromptTool):
         return [Tool.of_prompt(graph.models, entry)]
     if isinstance(entry, ServerTools):
-        return [Tool.of(function) for function in server_functions(entry, graph.folder)]
+        tools, left_out = server_tools(entry, graph.folder_at("tools", index))
+        trail = ("tools", graph.spec.tools.index(entry))
+        graph.problems += [graph.source.problem(trail, fault, "warning") for fault in left_out]
+        return tools
     return []
 
 
@@ -160,27 +169,12 @@ def _add_tools(known: dict[str, Tool], tools: list[Tool]) -> None:
             raise Fault("name-clash", f"two tools are called '{tool.name}'.", hint)
 
 
-def _settle_effects(graph: Graph) -> None:
-    """Give each graph tool the strongest effect of the tools beneath it."""
-    for name, child in graph.children.items():
-        tool = graph.tools[name]
-        beneath = [t.effect for g in child.family() for t in g.tools.values() if not t.is_graph]
-        kinds = {effect.kind for effect in beneath}
-        effect = "write" if "write" in kinds else None if None in kinds else "read"
-        resources = [effect.touches for effect in beneath]
-        touches = (
-            None if None in resources else sorted({r for some in resources for r in some or ()})
-        )
-        found = {"effect": effect, "touches": touches}
-        unset = {key: value for key, value in found.items() if getattr(tool.policy, key) is None}
-        graph.tools[name] = tool.under(Policy.model_validate(unset))
-
-
 def _load_nodes(graph: Graph) -> None:
     for name, node in graph.spec.nodes.items():
         if isinstance(node, Thinker) and node.uses:
             with graph.reporting("nodes", name, "uses"):
-                graph.functions[name] = _load_function(node.uses, graph.folder)
+                folder = graph.folder_at("nodes", name, "uses")
+                graph.functions[name] = _load_function(node.uses, folder)
         elif written := graph.written.get(name):
             try:
                 graph.plans[name] = compile_plan(written.steps, graph.effect_of)
@@ -228,7 +222,8 @@ def _read_plans(graph: Graph) -> None:
 def _read_plan(graph: Graph, name: str, node: Planner) -> WrittenPlan:
     if node.plan is None:
         return WrittenPlan(node.steps or {}, graph.source, ("nodes", name, "steps"), node.goal)
-    source = read_file(locate(node.plan, graph.folder), Limits(PlanFile))
+    folder = graph.folder_at("nodes", name, "plan")
+    source = read_file(locate(node.plan, folder), Limits(PlanFile))
     file = _validate(PlanFile, source)
     graph.files[node.plan] = _meaning(source)
     return WrittenPlan(file.steps, source, ("steps",), node.goal or file.goal)

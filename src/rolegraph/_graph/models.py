@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 from collections.abc import Mapping
@@ -12,9 +13,13 @@ from rolegraph._base.diagnostics import Fault, describe, suggest
 from rolegraph._base.forks import ForkSafeLock
 from rolegraph._base.secrets import mask_urls
 from rolegraph._base.values import to_value
-from rolegraph._graph.spec.models import ModelSpec
+from rolegraph._graph.spec.models import REPLY_LIMITS, ModelSpec
 
 DEFAULT = "default"
+
+# Any other client is built twice: first to see whose it is, and whether it retries.
+_KNOWN = ("openai", "azure_openai", "anthropic", "google_genai", "bedrock", "bedrock_converse")
+_LEAST_PATIENCE = 300  # Seconds, as a call has by default.
 
 
 @dataclass
@@ -111,14 +116,29 @@ class Models:
         # Options are a provider's own, so they do not carry over to a model of another.
         is_alike = spec.name is None or spec.name.partition(":")[0] == source.partition(":")[0]
         options = to_value(spec.options) if is_alike else {}
-        if source.partition(":")[0] in ("openai", "anthropic", "azure_openai"):
-            options = {"max_retries": 0} | options
+        provider = options.get("model_provider") or source.partition(":")[0]
         try:
-            model = init_chat_model(source, **options)
+            defaults = _defaults(provider, spec, options) if provider in _KNOWN else {}
+            model = init_chat_model(source, **defaults | options)
+            if provider not in _KNOWN and "max_retries" in getattr(type(model), "model_fields", ()):
+                provider = type(model).__module__.partition(".")[0].removeprefix("langchain_")
+                model = init_chat_model(source, **_defaults(provider, spec, options) | options)
         except Exception as error:
             raise _explained(source, error) from None
         _require_key(model, source)
         return model
+
+
+def _defaults(provider: str, spec: ModelSpec, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Give the options with which a client makes one request for each try, and keeps the limits."""
+    defaults: dict[str, Any] = {} if "retries" in options else {"max_retries": 0}
+    if provider in ("aws", "bedrock", "bedrock_converse"):
+        # Setting its retries takes its timeout away, and nothing else can end its thread.
+        defaults["timeout"] = math.ceil(max(spec.timeout or 0, _LEAST_PATIENCE))
+    has_limit = options.keys() & {*REPLY_LIMITS, "max_tokens_to_sample"}
+    if provider == "anthropic" and spec.longest_reply and not has_limit:
+        defaults["max_tokens"] = spec.longest_reply  # Its own default may be lower.
+    return defaults
 
 
 def _explained(name: str, error: Exception) -> Fault:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from rolegraph._base.secrets import Vault
 from rolegraph._journal import Lease
 from rolegraph._state.frame import Frame
+from rolegraph._state.recall import Listed
 from rolegraph._state.records import Record, StartRecord
 from rolegraph.errors import RunError
 from rolegraph.events import Event
@@ -35,6 +36,16 @@ class Home:
 
 
 @dataclass(frozen=True)
+class Turn:
+    """A new run's place in its thread, and what the earlier runs have left it."""
+
+    thread: str
+    after: str | None = None
+    kept: dict[str, Any] | None = None
+    recalled: dict[str, list[Listed]] | None = None
+
+
+@dataclass(frozen=True)
 class Options:
     """What a caller gives beside a run's input or answers."""
 
@@ -44,6 +55,8 @@ class Options:
     by: str | None = None
     secrets: Mapping[str, Any] | None = None
     allow_changed: bool = False
+    tenant: str | None = None  # For a new run.
+    turn: Turn | None = None
     frame: Frame | None = None  # The frame that an app's own checkpoint holds,
     node: str | None = None  # and the node that the app has come to.
 

@@ -16,19 +16,21 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from rolegraph._base.codec import digest
 from rolegraph._base.diagnostics import Fault
 from rolegraph._base.secrets import Vault, markers
+from rolegraph._checks.by_name import read_by_name
 from rolegraph._engine.answers import apply_settlements, calls_by_request, check_answers
 from rolegraph._engine.world import DEFAULT_TIMEOUT
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.inputs import accept_input, accept_value, require_secrets, restore_secrets
-from rolegraph._hosts.host import Home, Host, Options, Resumption
+from rolegraph._hosts.changed_graphs import is_same_input, move_to
+from rolegraph._hosts.host import Home, Host, Options, Resumption, Turn
 from rolegraph._hosts.readiness import has_changed, require_tools
 from rolegraph._journal import Journal, Lease, StoredRun, Superseded
 from rolegraph._journal.claims import claim_key
 from rolegraph._state.frame import CallState, Frame
 from rolegraph._state.history import ENDED
+from rolegraph._state.recall import Listed, listed
 from rolegraph._state.records import AnswerRecord, GraphRecord, Record, StartRecord, VisitId
 from rolegraph.errors import RunBusy, RunError
 
@@ -60,27 +62,37 @@ class Lifecycle:
         await self.host.prepare(options)
         vault = self._vault(run)
         accepted = await vault.gently(lambda: accept_input(graph, given, vault))
-        frame = Frame.new(run, graph.name, graph.spec.first, accepted)
+        frame = Frame.new(run, graph.name, graph.spec.first, accepted, options.tenant)
         frame.files = graph.all_files()
+        if turn := options.turn:
+            frame.thread, frame.kept, frame.recalled = (
+                turn.thread,
+                turn.kept or {},
+                turn.recalled or {},
+            )
         self.host.vet_secrets(vault, "The input")
         async with self.host.hold(run, may_start=True) as lease:
-            if await self._record_start(lease, frame):
+            if await self._record_start(lease, frame, turn):
                 return await self._go_on(lease, Resumption(frame, vault), options)
-            if digest((await self.journal.start_of(run)).input) != digest(frame.input):
-                raise RunError(f"Run {run} exists already, with another input. Use a new id.")
+            start = await self.journal.start_of(run)
+            is_same = is_same_input(graph, start.input, frame.input, vault)
+            if not is_same or start.thread != frame.thread:
+                what = "with another input" if start.thread == frame.thread else "in another thread"
+                raise RunError(f"Run {run} exists already, {what}. Use a new id.")
             return await self._go_on(lease, await self.check(run, {}, options, vault), options)
 
     async def resume(self, run: str, answers: Mapping[str, Any], options: Options = _NONE) -> Frame:
         require_tools(self.graph)
         async with self.host.hold(run, may_start=False) as lease:
             if options.frame and not lease.token:  # The app has outlasted a journal in memory.
-                await self._record_start(lease, options.frame)
+                thread = options.frame.thread
+                await self._record_start(lease, options.frame, Turn(thread) if thread else None)
             return await self._go_on(lease, await self.check(run, answers, options), options)
 
     def _vault(self, run: str) -> Vault:
         return self.vaults.get(run) or Vault(run)
 
-    async def _record_start(self, lease: Lease, frame: Frame) -> bool:
+    async def _record_start(self, lease: Lease, frame: Frame, turn: Turn | None) -> bool:
         """False: the run is not new.
 
         Runs take turns at this, which costs nothing, since they share one connection. In a burst,
@@ -94,6 +106,8 @@ class Lifecycle:
             first=self.graph.spec.first,
             embedded=home.embedded,
             temporal=home.temporal,
+            tenant=frame.tenant,
+            **(vars(turn) if turn else {}),
         )
         key = id(asyncio.get_running_loop()), id(self.journal)
         async with _starting.setdefault(key, asyncio.Lock()):
@@ -143,7 +157,9 @@ class Lifecycle:
             await mark_cancelled(self.journal, frame)
         known = {id: record.answer for id, record in stored.answers.items()}
         apply_settlements(frame, known, goes_on=is_home)
-        records = self._adopt_graph(frame, stored, allowed=options.allow_changed)
+        records = self._adopt_graph(frame, stored, vault, allowed=options.allow_changed)
+        if records:
+            await self._recall_newly_named(frame, stored.start)
         if is_home and frame.status in (None, "escalated"):
             await self.host.prepare(options)
             if not stored.start.embedded:  # An app has no way to give them again.
@@ -159,6 +175,15 @@ class Lifecycle:
         apply_settlements(frame, answers, goes_on=is_home)
         return Resumption(frame, vault, was, known | answers, answers, settled, records)
 
+    async def _recall_newly_named(self, frame: Frame, start: StartRecord) -> None:
+        """A changed graph may look up calls that the old one did not remember."""
+        if tools := [it for it in read_by_name(self.graph).tools if it not in frame.made]:
+            history = await self.journal.history(frame.id)
+            frame.made |= {tool: history.calls_of(tool) for tool in tools}
+            if frame.thread is not None:
+                runs = [it for it in await self.journal.runs_of(start.thread_key) if it != frame.id]
+                frame.recalled |= await recall(self.journal, runs, tools)
+
     def _require_right(self, run: str, stored: StoredRun, options: Options) -> bool:
         """Refuse a run that is not this agent's to go on with. False: it may only be settled."""
         home, name = self.host.home, stored.graph.name
@@ -172,14 +197,28 @@ class Lifecycle:
             raise RunError(f"Run {run} belongs to the agent '{name}', not '{self.graph.name}'.")
         return is_home
 
-    def _adopt_graph(self, frame: Frame, stored: StoredRun, *, allowed: bool) -> list[Record]:
+    def _adopt_graph(
+        self, frame: Frame, stored: StoredRun, vault: Vault, *, allowed: bool
+    ) -> list[Record]:
         """Move a frame to this graph, if it is of another. Give the record that says so."""
         if has_changed(self.graph, frame, allowed=allowed):
             frame.files = self.graph.all_files()
-            for member in frame.family():
-                member.round += 1  # A changed plan must find what the old one has done.
+            move_to(self.graph, frame, vault)
         is_recorded = stored.graph.files == frame.files
         return [] if is_recorded else [GraphRecord(**self._described(frame, frame.visit))]
+
+
+async def recall(journal: Journal, runs: list[str], tools: list[str]) -> dict[str, list[Listed]]:
+    """Read some tools' calls from earlier runs: from their records, if they kept none."""
+    found: dict[str, list[Listed]] = {tool: [] for tool in tools}
+    for run in runs:
+        made = (await journal.load(run)).frame.made
+        if lacking := [tool for tool in tools if tool not in made]:
+            history = await journal.history(run)
+            made = made | {tool: history.calls_of(tool) for tool in lacking}
+        for tool in tools:
+            found[tool] += listed(made[tool].values())
+    return found
 
 
 def _give_to_subagents(
@@ -284,6 +323,12 @@ async def mark_cancelled(journal: Journal, frame: Frame) -> None:
     frame.status, frame.reason, frame.waits = "cancelled", "cancelled", []
     history = await journal.history(frame.id)
     history.name_the_last_visit(frame.at)
+    for tool, made in frame.made.items():
+        made |= {
+            id: it
+            for id, it in history.calls_of(tool).items()
+            if it.order[0] >= frame.visit and id not in made
+        }
     usage, recorded = frame.usage, history.recorded_usage()
     for unit in ("visits", "tool_calls", "model_calls", "tokens", "cost", "seconds"):
         setattr(usage, unit, max(getattr(usage, unit), getattr(recorded, unit)))
@@ -297,4 +342,4 @@ async def mark_cancelled(journal: Journal, frame: Frame) -> None:
             calls = next((f for f in frame.family() if id in f.calls), frame).calls
             if (call := calls.get(id, fresh)).attempts < it.attempt:
                 seen: dict[str, Any] = {"attempts": it.attempt, "key": it.key, "step": it.step}
-                calls[id] = replace(call, status="in_doubt", **seen)
+                calls[id] = replace(call, status="in_doubt", tenant=frame.tenant, **seen)

@@ -22,6 +22,7 @@ from rolegraph._runtime.invoker import Invoker
 from rolegraph._runtime.live import LiveWorld
 from rolegraph._runtime.resources import RunResources
 from rolegraph._runtime.telemetry import Watch
+from rolegraph._runtime.tenant_store import TenantStore
 from rolegraph._state.frame import Frame
 from rolegraph.errors import JournalError
 
@@ -57,7 +58,8 @@ class LocalHost:
 
     async def _advance(self, lease: Lease, resumption: Resumption, options: Options) -> None:
         frame = resumption.frame
-        resources = RunResources(self.store, Watch(frame.id, self.graph.name, options.emit))
+        store = self.store if frame.tenant is None else TenantStore(self.store, frame.tenant)
+        resources = RunResources(store, Watch(frame.id, self.graph.name, options.emit))
         session = self._session(lease, resumption, resources)
         try:
             async with session.listening():

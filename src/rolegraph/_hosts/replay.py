@@ -22,7 +22,14 @@ from rolegraph._hosts.session import Session
 from rolegraph._runtime.replay import ReplayWorld, Unrecorded
 from rolegraph._state.frame import Frame
 from rolegraph._state.history import RunHistory
-from rolegraph._state.records import AnswerRecord, CallRecord, EndRecord, NodeRecord, PauseRecord
+from rolegraph._state.records import (
+    REREADS,
+    AnswerRecord,
+    CallRecord,
+    EndRecord,
+    NodeRecord,
+    PauseRecord,
+)
 
 
 @dataclass(frozen=True)
@@ -61,7 +68,7 @@ class Replayer:
     async def replay(self, history: RunHistory) -> Replay:
         graph, run, vault = self._graph, history.row.id, Vault(history.row.id)
         given = self._input(run, history.start.input)
-        frame = Frame.new(run, history.row.agent, graph.spec.first, given)
+        frame = history.start.frame(run, graph.spec.first, given)
         world, missing = ReplayWorld(history, vault), None
         try:
             context = Context(graph, frame, world, vault, self._driver.drive_subagent)
@@ -142,9 +149,9 @@ def _turns(history: RunHistory) -> Iterator[_Turn]:
     """List a run's decisions: in each visit those of its sub-agents, its requests, its edge."""
     seen = Counter[tuple[int, str, str]]()
     for visit in sorted(history.visits, key=lambda visit: (visit.top, not visit.within)):
-        asked = (request for request in visit.requests.values() if request.kind == "approval")
-        calls = sorted(show_call(r.tool or "", r.args or {}) for r in asked)
-        turns = [(call, f"ask approval of {call}") for call in calls]
+        asked = (r for r in visit.requests.values() if r.kind in ("approval", "confirmation"))
+        calls = sorted((show_call(r.tool or "", r.args or {}), r.kind) for r in asked)
+        turns = [(call, f"ask {kind} of {call}") for call, kind in calls]
         for call, words in turns + ([("", visit.decision.words)] if visit.decision else []):
             seen[where := (visit.top, visit.name, call)] += 1
             yield _Turn(visit.name, words, visit.top, (*where, seen[where]))
@@ -174,7 +181,7 @@ def _comparable(history: RunHistory, replayed: RunHistory, end: float) -> list[l
     since the new one may have stopped a sub-agent that the old one had let begin.
     """
     rechecks = Counter(
-        (r.visit.number, r.id) for r in history.of(CallRecord) if r.purpose == "recheck"
+        (r.visit.number, r.id) for r in history.of(CallRecord) if r.purpose in REREADS
     )
     cut = {top for (top, _), times in rechecks.items() if times > 1}
     then, now = list(_turns(history)), list(_turns(replayed))

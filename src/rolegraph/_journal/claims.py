@@ -7,13 +7,15 @@ functions run inside the caller's transaction.
 
 from __future__ import annotations
 
+import contextlib
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from rolegraph._base.codec import decode, digest, encode
+from rolegraph._journal import quotas
 from rolegraph._journal.database import Database
-from rolegraph._state.frame import CallState
+from rolegraph._state.frame import CallState, Share
 from rolegraph._state.records import Outcome
 from rolegraph.errors import RunError
 
@@ -25,11 +27,12 @@ class Intent:
     fingerprint: str  # Of the tool and the arguments.
     repeatable_for: float  # Seconds for which its idempotency key holds. 0: it takes none.
     unsure: bool  # The run remembers an attempt of unknown outcome, even if this journal does not.
+    shares: list[Share] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Claim:
-    state: Literal["open", "busy", "done", "conflict", "unknown"]
+    state: Literal["open", "busy", "done", "conflict", "unknown", "over_quota"]
     run: str = ""
     call: str = ""
     fingerprint: str = ""
@@ -40,7 +43,9 @@ class Claim:
 
 
 def claim_key(call: CallState) -> str:
-    return f"call:{call.id}" if call.key is None else f"key:{digest(call.key)}"
+    if call.key is None:
+        return f"call:{call.id}"
+    return f"key:{digest(call.key) if call.tenant is None else digest(call.tenant, call.key)}"
 
 
 def call_lock(call: str) -> str:
@@ -56,7 +61,19 @@ def _first_state(intent: Intent) -> str:
     return "unknown" if intent.unsure else "free"
 
 
-def inspect(db: Database, run: str, intent: Intent) -> Claim:
+def peek(db: Database, run: str, intent: Intent) -> Claim:
+    with db.transaction() if intent.shares else contextlib.nullcontext():
+        return _inspect(db, run, intent)
+
+
+def _inspect(db: Database, run: str, intent: Intent) -> Claim:
+    claim = _of_its_key(db, run, intent)
+    if claim.state == "open" and (lack := quotas.lacking(db, intent.key, intent.shares)):
+        return replace(claim, state="over_quota", value=lack)
+    return claim
+
+
+def _of_its_key(db: Database, run: str, intent: Intent) -> Claim:
     columns = "run, call, fingerprint, state, generation, value, token, sent"
     sql = f"SELECT {columns} FROM rolegraph_claims WHERE key = ?{db.for_update}"
     absent = run, intent.call, intent.fingerprint, _first_state(intent), 0, "null", 0, None
@@ -88,8 +105,10 @@ def take(db: Database, run: str, intent: Intent) -> Claim:
         "ON CONFLICT DO NOTHING",
         *(intent.key, run, intent.call, intent.fingerprint, _first_state(intent)),
     )
-    claim = inspect(db, run, intent)
+    claim = _inspect(db, run, intent)
     if claim.state == "open":
+        if intent.shares:
+            quotas.take(db, intent.key, intent.shares)
         db.change(
             "UPDATE rolegraph_claims SET run = ?, call = ?, fingerprint = ?, token = ?, "
             "sent = COALESCE(?, sent), state = 'started' WHERE key = ?",
@@ -108,15 +127,18 @@ def finish(db: Database, key: str, token: int, outcome: Outcome) -> bool:
         "WHERE key = ? AND token = ? AND state = 'started'",
         *(state, encode(outcome.value), int(outcome.proof == "given"), key, token),
     )
+    if changed and state == "free":
+        quotas.give_back(db, key)
     return bool(changed)
 
 
 def free(db: Database, key: str, call: str) -> None:
-    db.change(
+    if db.change(
         "UPDATE rolegraph_claims SET state = 'free', generation = generation + 1 "
         "WHERE key = ? AND call = ? AND state = 'done'",
         *(key, call),
-    )
+    ):
+        quotas.give_back(db, key)
 
 
 def orphan(db: Database, run: str, call: str | None = None) -> None:
@@ -136,3 +158,5 @@ def settle(db: Database, key: str, happened: bool, value: Any) -> None:
         if state != "done":
             sql = "UPDATE rolegraph_claims SET state = ?, value = ? WHERE key = ?"
             db.change(sql, "done" if happened else "free", encode(value), key)
+            if not happened:
+                quotas.give_back(db, key)

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import contextlib
 import difflib
+import math
 import os
 import re
 import secrets
 from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from rolegraph._base.codec import digest
 from rolegraph._base.diagnostics import suggest
-from rolegraph._journal import addresses, frames, records, runs
+from rolegraph._journal import addresses, frames, records, runs, threads
 from rolegraph._journal.cancellations import Cancellations
 from rolegraph._journal.database import Database
 from rolegraph._journal.durations import Durations
@@ -23,6 +25,7 @@ from rolegraph._journal.lease import Lease, SharedLease
 from rolegraph._journal.migrations import migrate
 from rolegraph._journal.runs import Listing
 from rolegraph._journal.sqlite import Sqlite
+from rolegraph._journal.threads import Delivery
 from rolegraph._state.frame import Frame
 from rolegraph._state.history import RunHistory, RunRow, moment
 from rolegraph._state.records import AnswerRecord, EndRecord, GraphRecord, Record, StartRecord
@@ -172,7 +175,7 @@ class Journal:
         graph = [start, *records.read(db, run, GraphRecord)][-1]
         frame = frames.get(db, run)
         if frame is None:
-            first = Frame.new(run, row.agent, start.first, start.input)
+            first = start.frame(run, start.first, start.input)
             frame = [first, *(end.frame for end in records.read(db, run, EndRecord))][-1]
         frame.files = frame.files or graph.files
         answers = {answer.id: answer for answer in records.read(db, run, AnswerRecord)}
@@ -204,9 +207,25 @@ class Journal:
         """From here on, no write of the run starts."""
         await self._db.do(runs.ask_cancel, self._db, run)
 
-    async def prune(self, run: str) -> bool:
-        """Delete a run, if it has ended and leaves nothing for a person to settle."""
-        return await self._db.do(runs.prune, self._db, run)
+    async def prune(self, run: str, before: float = math.inf) -> list[str]:
+        """Delete a run, or its thread, if that has ended and leaves nothing to settle."""
+        return await self._db.do(runs.prune, self._db, run, before)
+
+    def holding_thread(self, thread: str, patience: float) -> AbstractAsyncContextManager[bool]:
+        """Keep other messages from a thread. False: one has held it all the while."""
+        return Lease(self._db, "").locking(f"\0thread {thread}", patience, lambda: None)
+
+    async def latest_of(self, thread: str, agent: str) -> str | None:
+        return await self._db.do(threads.latest, self._db, thread, agent)
+
+    async def runs_of(self, thread: str) -> list[str]:
+        return await self._db.do(threads.runs_of, self._db, thread)
+
+    async def delivery(self, thread: str, id: str) -> Delivery | None:
+        return await self._db.do(threads.delivery, self._db, thread, id)
+
+    async def deliver(self, thread: str, id: str, delivery: Delivery) -> None:
+        await self._db.do(threads.deliver, self._db, thread, id, delivery)
 
     async def was_pruned(self, run: str) -> bool:
         return await self._db.do(runs.was_pruned, self._db, run)

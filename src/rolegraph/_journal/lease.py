@@ -14,12 +14,13 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any, TypeVar
 
 from rolegraph._base.codec import digest, encode
-from rolegraph._journal import claims, frames, records, runs
+from rolegraph._journal import claims, frames, records, runs, threads
 from rolegraph._journal.claims import Claim, Intent
 from rolegraph._journal.database import Database
 from rolegraph._journal.large_results import Results
 from rolegraph._state.frame import Frame
 from rolegraph._state.records import (
+    REREADS,
     AttemptRecord,
     CallRecord,
     EndRecord,
@@ -51,6 +52,7 @@ class Lease:
         self._lock: tuple[str, int] | None = None  # Its name, and the epoch in which it was taken.
         self._noted: list[Record] = []
         self._large = Results()
+        self._thread: str | None = None
 
     @contextlib.asynccontextmanager
     async def locking(
@@ -90,13 +92,13 @@ class Lease:
         self._noted.append(record)
 
     def _append(self, some: list[Record]) -> None:
-        records.append(self._db, self.run, some, self._large)
+        records.append(self._db, self.run, some, self._large, self._thread)
 
     def _require_latest(self) -> runs.Fence:
         fence = runs.fence(self._db, self.run)
         if fence is None or fence.token != self.token:
             raise Superseded(f"Run {self.run} was taken from this process while it was going on.")
-        self.cancel_asked = fence.cancel_asked
+        self.cancel_asked, self._thread = fence.cancel_asked, fence.thread
         return fence
 
     async def _commit(
@@ -130,6 +132,9 @@ class Lease:
             db, run = self._db, self.run
             with db.transaction():
                 if is_new := runs.add(db, run, record.name, record.at, is_supervised=is_supervised):
+                    if record.thread is not None:
+                        self._thread = record.thread_key
+                        threads.add_run(db, record.thread_key, record.name, run, record.after)
                     self._append([record])
             return is_new
 
@@ -175,7 +180,7 @@ class Lease:
         return await self._db.do(records.select, self._db, self.run, *where)
 
     async def peek(self, intent: Intent) -> Claim:
-        return await self._db.do(claims.inspect, self._db, self.run, intent)
+        return await self._db.do(claims.peek, self._db, self.run, intent)
 
     async def claim(self, intent: Intent, record: IntentRecord) -> Claim:
         """Commit all that was noted and, if the write may start, its intent."""
@@ -227,8 +232,8 @@ class SharedLease(Lease):
     def ref_of_attempt(
         self, kind: str, visit: int, id: tuple[str, int], purpose: str | None
     ) -> str:
-        """Each turn that needs a recheck makes its own."""
-        return ref_of(kind, visit, *id, *[self.token] * (purpose == "recheck"))
+        """Each turn that needs a recheck or a `given` read makes its own."""
+        return ref_of(kind, visit, *id, *[self.token] * (purpose in REREADS))
 
     def _append(self, some: list[Record]) -> None:
         for record in (record for record in some if record.ref is None):

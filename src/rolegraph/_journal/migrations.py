@@ -17,7 +17,8 @@ from rolegraph._state.records import EndRecord, PauseRecord, StartRecord
 from rolegraph._state.upgrades import FORMAT
 from rolegraph.errors import JournalError
 
-_TABLES = ("runs", "records", "claims", "frames", "blobs", "pruned", "constants")
+_TABLES = ["runs", "records", "claims", "frames", "blobs", "pruned", "constants"]
+_TABLES += ["quotas", "shares", "threads", "messages", "links"]
 
 
 def migrate(db: Database) -> None:
@@ -73,7 +74,7 @@ _FORMAT_2 = """
     CREATE TABLE rolegraph_runs_2 (
         id TEXT PRIMARY KEY, agent TEXT NOT NULL, status TEXT NOT NULL, reason TEXT, pending TEXT,
         token BIGINT NOT NULL, supervised INTEGER NOT NULL DEFAULT 0,
-        cancel_asked INTEGER NOT NULL DEFAULT 0,
+        cancel_asked INTEGER NOT NULL DEFAULT 0, thread TEXT,
         started DOUBLE PRECISION NOT NULL, updated DOUBLE PRECISION NOT NULL);
     INSERT INTO rolegraph_runs_2 (id, agent, status, reason, token, cancel_asked, started, updated)
         SELECT id, agent, status, reason, 0, cancel, started, updated FROM rolegraph_runs;
@@ -81,6 +82,7 @@ _FORMAT_2 = """
     ALTER TABLE rolegraph_runs_2 RENAME TO rolegraph_runs;
     CREATE INDEX rolegraph_by_status ON rolegraph_runs (status, started, id);
     CREATE INDEX rolegraph_by_agent ON rolegraph_runs (agent, status, started, id);
+    CREATE INDEX rolegraph_by_thread ON rolegraph_runs (thread, started) WHERE thread IS NOT NULL;
     CREATE INDEX rolegraph_pending ON rolegraph_runs (status, started, id)
         WHERE pending IS NOT NULL;
     CREATE INDEX rolegraph_landmarks ON rolegraph_records (run, kind) WHERE {landmarks};
@@ -92,6 +94,21 @@ _FORMAT_2 = """
     CREATE TABLE rolegraph_frames (run TEXT PRIMARY KEY, frame TEXT NOT NULL);
     CREATE TABLE rolegraph_blobs (
         run TEXT NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (run, name));
+    CREATE TABLE rolegraph_quotas (
+        name TEXT NOT NULL, period DOUBLE PRECISION NOT NULL, since DOUBLE PRECISION NOT NULL,
+        total TEXT NOT NULL, PRIMARY KEY (name, period));
+    CREATE TABLE rolegraph_shares (
+        claim TEXT NOT NULL, name TEXT NOT NULL, at DOUBLE PRECISION NOT NULL,
+        amount TEXT NOT NULL, PRIMARY KEY (claim, name));
+    CREATE INDEX rolegraph_by_quota ON rolegraph_shares (name, at);
+    CREATE TABLE rolegraph_threads (
+        key TEXT PRIMARY KEY, agent TEXT NOT NULL, latest TEXT NOT NULL);
+    CREATE TABLE rolegraph_messages (
+        thread TEXT NOT NULL, id TEXT NOT NULL, said TEXT NOT NULL, run TEXT NOT NULL,
+        request TEXT, PRIMARY KEY (thread, id));
+    CREATE TABLE rolegraph_links (
+        thread TEXT NOT NULL, name TEXT NOT NULL, earlier TEXT, item TEXT NOT NULL,
+        PRIMARY KEY (thread, name));
     CREATE TABLE rolegraph_pruned (run TEXT PRIMARY KEY);
     CREATE TABLE rolegraph_constants (name TEXT PRIMARY KEY, value TEXT NOT NULL);
     INSERT INTO rolegraph_pruned SELECT run FROM rolegraph_claims WHERE state = 'pruned';

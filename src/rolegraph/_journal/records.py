@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any, TypeVar, cast
 
 from rolegraph._base.codec import decode, encode
-from rolegraph._journal import large_results
+from rolegraph._journal import large_results, links
 from rolegraph._journal.database import Database
 from rolegraph._state.records import CallRecord, EndRecord, Record, read_record
 from rolegraph.errors import JournalError
@@ -24,12 +24,16 @@ _APPEND = (
 )
 
 
-def append(db: Database, run: str, records: list[Record], large: large_results.Results) -> None:
+def append(
+    db: Database, run: str, records: list[Record], large: large_results.Results, thread: str | None
+) -> None:
     rows = []
     for record in records:
         body = record.body()
         if isinstance(record, EndRecord):
             body["frame"] = large.stored(record.frame)
+        if thread:
+            links.shorten(db, thread, record.KIND, body)
         text = encode(body)
         if isinstance(record, CallRecord):
             large.note(record, len(text))
@@ -45,6 +49,8 @@ def select(db: Database, run: str, where: str = "", *args: Any) -> list[Record]:
     with _readable(db, run):
         for kind, visit, at, ref, text in db.query(f"{sql} ORDER BY seq", run, *args):
             body = decode(text)
+            if "linked" in body:
+                links.restore(db, body)
             if kind == EndRecord.KIND:
                 restore(db, run, body["frame"])
             found.append(read_record(kind, visit, at, ref, body))

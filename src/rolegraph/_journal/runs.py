@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from rolegraph._base.codec import decode, encode
+from rolegraph._journal import threads
 from rolegraph._journal.database import Database
 from rolegraph._state.history import ENDED, RunRow
 from rolegraph.errors import RunError
@@ -90,13 +91,14 @@ class Fence:
     status: str
     is_supervised: bool
     cancel_asked: bool
+    thread: str | None
 
 
 def fence(db: Database, run: str) -> Fence | None:
     """Read who may write to a run. In a transaction, nobody can change that until it ends."""
-    sql = "SELECT token, status, supervised, cancel_asked FROM rolegraph_runs WHERE id = ?"
-    for token, status, is_supervised, cancel_asked in db.query(sql + db.for_update, run):
-        return Fence(token, status, bool(is_supervised), bool(cancel_asked))
+    sql = "SELECT token, status, supervised, cancel_asked, thread FROM rolegraph_runs WHERE id = ?"
+    for token, status, is_supervised, cancel_asked, thread in db.query(sql + db.for_update, run):
+        return Fence(token, status, bool(is_supervised), bool(cancel_asked), thread)
     return None
 
 
@@ -124,21 +126,33 @@ def cancels_asked(db: Database, runs: list[str]) -> list[str]:
     return found
 
 
-def prune(db: Database, run: str) -> bool:
-    """Forget a run that has ended and leaves nothing to settle.
+def prune(db: Database, run: str, before: float) -> list[str]:
+    """Forget a run that ended before a time and leaves nothing to settle. Give what was forgotten.
 
-    Its id and business keys stay, so that what it paid is never paid again.
+    Its id and business keys stay, so that what it paid is never paid again. A thread goes only
+    whole, with its latest run.
     """
     with db.transaction():
-        row = fence(db, run) and get(db, run)
-        if not row or row.status not in ENDED or row.pending or db.is_locked(run):
-            return False
-        db.change("DELETE FROM rolegraph_runs WHERE id = ?", run)
-        for table in _OF_A_RUN:
-            db.change(f"DELETE FROM rolegraph_{table} WHERE run = ?", run)
-        db.change("DELETE FROM rolegraph_claims WHERE run = ? AND key LIKE ?", run, "call:%")
-        db.change("INSERT INTO rolegraph_pruned VALUES (?) ON CONFLICT DO NOTHING", run)
-        return True
+        if not ((held := fence(db, run)) and (row := get(db, run))):
+            return []
+        if held.thread and threads.latest(db, held.thread, row.agent) != run:
+            return []
+        doomed = threads.runs_of(db, held.thread) if held.thread else [run]
+        for id in doomed:
+            it = fence(db, id) and get(db, id)
+            if not it or it.status not in ENDED or it.pending or it.updated >= before:
+                return []
+        if any(map(db.is_locked, doomed)):
+            return []
+        for id in doomed:
+            db.change("DELETE FROM rolegraph_runs WHERE id = ?", id)
+            for table in _OF_A_RUN:
+                db.change(f"DELETE FROM rolegraph_{table} WHERE run = ?", id)
+            db.change("DELETE FROM rolegraph_claims WHERE run = ? AND key LIKE ?", id, "call:%")
+            db.change("INSERT INTO rolegraph_pruned VALUES (?) ON CONFLICT DO NOTHING", id)
+        if held.thread:
+            threads.drop(db, held.thread)
+        return doomed
 
 
 def was_pruned(db: Database, run: str) -> bool:

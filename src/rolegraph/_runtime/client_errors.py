@@ -138,7 +138,7 @@ def _has_retried(error: BaseException) -> bool:
 
 def _fate(error: BaseException, trouble: Trouble) -> Fate | None:
     names = " ".join(trouble.class_names(error, own=False))
-    if status := _status(error):
+    if status := http_status(error):
         return _of_http(error, status, names, trouble)
     if fate := _of_sql(error, names, trouble) or _of_grpc(error, names) or _of_mail(error, names):
         return fate
@@ -171,7 +171,8 @@ def _get(thing: Any, *path: str) -> Any:
     return None
 
 
-def _status(error: BaseException) -> int | None:
+def http_status(error: BaseException) -> int | None:
+    """Give the status of the reply that an error tells of, if that was 4xx or 5xx."""
     names = ("status_code", "status", "http_status", "errcode")
     found = [_get(error, *way, name) for way in ((), ("response",), ("resp",)) for name in names]
     found.append(_get(error, "response", "ResponseMetadata", "HTTPStatusCode"))
@@ -248,6 +249,9 @@ def retry_after(error: BaseException) -> float | None:
     """Give the seconds that a server asked its client to wait, in whichever way it did."""
     headers = _headers(error)
     ways = [(headers.get(name), unit) for name, unit in (_WAITS | {"retry-after": 1}).items()]
+    details = _get(error, "details", "error", "details")  # Google's APIs say it in the body.
+    for detail in details if isinstance(details, list) else ():
+        ways.append((str(_get(detail, "retryDelay")).removesuffix("s"), 1))
     for given, unit in [*ways, (_get(error, "retry_after"), 1)]:
         with contextlib.suppress(TypeError, ValueError, OverflowError):
             if math.isfinite(seconds := _seconds(given) * unit):

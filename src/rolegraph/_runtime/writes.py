@@ -58,7 +58,8 @@ class Writes:
         if call.key is not None:
             args = await self.secrets.comparable(args, call.key)
         fingerprint = digest(call.tool, args)
-        return Intent(claim_key(call), call.id, fingerprint, tool.repeatable_for, call.in_doubt)
+        lasts, shares = tool.repeatable_for, call.shares or []
+        return Intent(claim_key(call), call.id, fingerprint, lasts, call.in_doubt, shares)
 
     async def _claim_and_make(self, attempt: Attempt, was_begun: bool) -> Outcome | None:
         """Commit the intent, call the tool and commit the outcome. None: the key is busy."""
@@ -94,8 +95,13 @@ def _decided(claim: Claim, attempt: Attempt) -> Outcome | None:
     if claim.state == "done":
         return Outcome(claim.value, made=False)
     if claim.state == "conflict":
-        message = f"run {claim.run} used the key '{attempt.call.key}' with other arguments"
+        key = "its key" if attempt.tool.bound else f"the key '{attempt.call.key}'"  # For a model.
+        message = f"run {claim.run} used {key} with other arguments"
         return Outcome(kind="conflict", message=message, made=False)
+    if claim.state == "over_quota":
+        told = dict(claim.value)
+        sentence, unsure = told.pop("sentence"), claim.unsure
+        return Outcome(kind="refused", message=sentence, data=told, made=False, unsure=unsure)
     if claim.state == "unknown":
         why = ", and its idempotency key may be forgotten by now" * attempt.tool.idempotent
         outcome = Outcome(message=f"run {claim.run} started it{why}", made=False)

@@ -9,17 +9,19 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from rolegraph._base.codec import encode
-from rolegraph._scenarios.runner import path_of
+from rolegraph._scenarios.expectations import path_of
 from rolegraph._state.history import RunHistory
 from rolegraph._state.records import CallRecord
 from rolegraph.run import Run
 
 
-def as_scenario(run: Run, history: RunHistory) -> str:
+def as_scenario(run: Run, histories: list[RunHistory]) -> str:
+    """`histories` has those of the earlier runs of its thread, and last its own."""
+    history = histories[-1]
     tools: dict[str, list[dict[str, Any]]] = {}
     replies: dict[str, list[Any]] = {}
     faults, asked = [], dict[str, int]()
-    for call in history.of(CallRecord):
+    for call in (call for one in histories for call in one.of(CallRecord)):
         outcome = call.outcome
         kind = "lost" if outcome.unsure else outcome.kind
         if not call.model:
@@ -37,16 +39,23 @@ def as_scenario(run: Run, history: RunHistory) -> str:
             replies.setdefault(step, []).append(said if reply["tool_calls"] else reply["text"])
     expect: dict[str, Any] = {"status": run.status, "path": path_of(history)}
     expect |= {"reason": run.reason, "output": run.output} if run.status != "waiting" else {}
-    scenario = {
+    scenario: dict[str, Any] = {
         "input": history.start.input,
         "tools": tools,
         "replies": replies,
         "faults": faults,
-        "answers": [one.answer for one in history.asked if one.answered_at],
+        "answers": _answers(history),
         "expect": expect,
     }
+    if history.start.thread is not None:
+        turns = [{"input": it.start.input, "answers": _answers(it)} for it in histories]
+        scenario |= {"input": None, "answers": None, "turns": turns}
     data = {"version": 1, "scenarios": {run.id: {k: v for k, v in scenario.items() if v}}}
     yaml, text = YAML(), io.StringIO()
     yaml.width = 100_000
     yaml.dump(json.loads(encode(data)), text)
     return text.getvalue()
+
+
+def _answers(history: RunHistory) -> list[Any]:
+    return [one.answer for one in history.asked if one.answered_at]

@@ -14,25 +14,25 @@ from pathlib import Path
 from typing import Any, cast
 from unittest import mock
 
-import networkx as nx
-
-from rolegraph._base.codec import show
 from rolegraph._base.diagnostics import Fault
 from rolegraph._checks import checked_graph
 from rolegraph._graph.graph import Graph
-from rolegraph._graph.source import locate, read_file
+from rolegraph._graph.plans import identifier
+from rolegraph._graph.source import Trail, locate, read_file
 from rolegraph._graph.spec.edges import NAMED_ONLY
 from rolegraph._graph.tools.declaration import tool as declare
 from rolegraph._graph.tools.registry import Tool
 from rolegraph._hosts.host import Options
 from rolegraph._hosts.lifecycle import Lifecycle
 from rolegraph._hosts.local import LocalHost
+from rolegraph._hosts.threads import Thread, message_input
 from rolegraph._journal import Journal
 from rolegraph._scenarios.clock import VirtualLoop
-from rolegraph._scenarios.scripted_invoker import Script, ScriptedInvoker, matches, typed
-from rolegraph._scenarios.spec import Expectation, Injection, Scenario, Setting, read_scenarios
+from rolegraph._scenarios.expectations import Deeds, unmet
+from rolegraph._scenarios.matching import typed
+from rolegraph._scenarios.scripted_invoker import Script, ScriptedInvoker
+from rolegraph._scenarios.spec import Injection, Scenario, Setting, Turn, read_scenarios
 from rolegraph._scenarios.validation import mistakes_in
-from rolegraph._state.history import RunHistory
 from rolegraph.errors import GraphError, RolegraphError
 from rolegraph.run import Run
 from rolegraph.testing import ScriptedModel
@@ -49,6 +49,7 @@ class Result:
     ending: str = "no run"
     mistakes: list[str] = field(default_factory=list)
     edges: set[tuple[str, int]] = field(default_factory=set)
+    tripped: set[tuple[str, str]] = field(default_factory=set)  # Rules, by tool and sentence.
     calls: list[str] = field(default_factory=list)
     has_gaps: bool = False
 
@@ -69,8 +70,10 @@ class Suite:
         for member in graph.family():  # What the caller would supply can only be a stub.
             for name in set(member.needs) - member.tools.keys():
                 stub = Tool.of(lambda *_, **__: None, name)
-                policy = member.spec.policies.get(name)
-                member.tools[name] = stub.under(policy) if policy else stub
+                for ruler in (member, *reversed(member.callers)):
+                    policy = ruler.spec.policies.get(name)
+                    stub = stub.under(policy) if policy else stub
+                member.tools[name] = stub
         return graph
 
     def _graph_for(self, setting: Setting) -> Graph:
@@ -101,20 +104,14 @@ class Suite:
                 mock.patch.dict(os.environ, file.env | scenario.env),
                 asyncio.Runner(loop_factory=VirtualLoop) as loop,
             ):
-                run, history, unused = loop.run(self._play(given, scenario, script))
+                loop.run(self._play(given, scenario, script, result))
         except (RolegraphError, Fault) as error:
             result.mistakes.append(str(error))
             return result
-        result.ending = f"{run.status}: {run.reason}" if run.reason else run.status
-        result.edges, result.calls = set(history.taken), [name for name, _ in script.calls]
-        result.has_gaps = bool(script.gaps)
-        result.mistakes += dict.fromkeys(script.gaps)
-        result.mistakes += [f"{unused} of `answers` were never asked for"] * bool(unused)
+        result.calls, result.has_gaps = [name for name, _ in script.calls], bool(script.gaps)
+        result.mistakes[:0] = dict.fromkeys(script.gaps)
         missed = (f for f in scenario.faults if script.struck[id(f)] < max(len(set(f.call)), 1))
         result.mistakes += [f"the fault of {fault.tool} never struck" for fault in missed]
-        if script.unused_replies:
-            result.mistakes.append(f"{script.unused_replies} of `replies` were never asked for")
-        result.mistakes += _mistakes(scenario.expect, run, history, script)
         return result
 
     def _input(self, scenario: Scenario) -> Any:
@@ -122,20 +119,48 @@ class Suite:
             return read_file(locate(scenario.input, self._folder))
         return typed(scenario.input)
 
-    async def _play(
-        self, given: Any, scenario: Scenario, script: Script
-    ) -> tuple[Run, RunHistory, int]:
-        graph, journal, answers = self._graph_for(scenario), Journal(None), list(scenario.answers)
+    async def _play(self, given: Any, scenario: Scenario, script: Script, result: Result) -> None:
+        graph, journal = self._graph_for(scenario), Journal(None)
         invoker = functools.partial(
             ScriptedInvoker, script, cast(VirtualLoop, asyncio.get_running_loop())
         )
         lifecycle = Lifecycle(graph, journal, LocalHost(graph, journal, journal.store(), invoker))
+        deeds = Deeds()
         with contextlib.closing(journal):
-            run = (await lifecycle.start(given, "scenario")).to_run()
-            while run.pending and answers:
-                batch = {r.id: typed(answers.pop(0)) for r in run.pending[: len(answers)]}
-                run = (await lifecycle.resume(run.id, batch, Options(by="the scenario"))).to_run()
-            return run, await journal.history(run.id), len(answers)
+            for number, turn in enumerate(scenario.turns or [None], 1):
+                if turn and not scenario.replies:
+                    script.go_on_with(turn.replies)
+                run = await _begin(lifecycle, given, turn, number)
+                run, unused = await _answer(lifecycle, run, (turn or scenario).answers)
+                history = await journal.history(run.id)
+                earlier, deeds = deeds, deeds.after(history, script.calls)
+                result.ending = f"{run.status}: {run.reason}" if run.reason else run.status
+                result.edges.update(history.taken)
+                result.tripped = set(deeds.refusals.values())
+                mistakes = [f"{unused} of `answers` were never asked for"] * bool(unused)
+                is_last = number >= len(scenario.turns)
+                if (is_last or not scenario.replies) and script.unused_replies:
+                    mistakes.append(f"{script.unused_replies} of `replies` were never asked for")
+                if turn and turn.expect:
+                    mistakes += unmet(turn.expect, run, history, deeds.since(earlier))
+                result.mistakes += [f"turn {number}: {it}" if turn else it for it in mistakes]
+        if scenario.expect:
+            result.mistakes += unmet(scenario.expect, run, history, deeds)
+
+    def untripped(self, results: list[Result]) -> list[str]:
+        tripped = {rule for result in results for rule in result.tripped}
+        rules: list[tuple[Graph, Trail, str]] = []
+        for graph in self.graph.family():
+            for tool, policy in graph.spec.policies.items():
+                rules += [(graph, (tool, "require", it), it) for it in policy.require]
+                rules += [(graph, (tool, "quota"), it.sentence) for it in policy.quota]
+        lines = (
+            f"{place.file}:{place.line}: {trail[0]}: {sentence}"
+            for graph, trail, sentence in rules
+            if (identifier(str(trail[0])), sentence) not in tripped
+            for place in [graph.source.problem(("policies", *trail), Fault("", ""))]
+        )
+        return list(dict.fromkeys(lines))
 
     def untaken(self, results: list[Result]) -> list[str]:
         taken = {edge for result in results for edge in result.edges}
@@ -161,30 +186,21 @@ class Suite:
                 yield {"scenario": result.name, "tool": tool, "call": call, "endings": endings}
 
 
-def path_of(history: RunHistory) -> list[str]:
-    return [visit.node for visit in history.path if visit.finished]
+async def _begin(lifecycle: Lifecycle, given: Any, turn: Turn | None, number: int) -> Run:
+    if turn is None:
+        return (await lifecycle.start(given, "scenario")).to_run()
+    thread, id = Thread(lifecycle, "scenario", Options()), f"turn-{number}"
+    given = {**(given or {}), **typed(turn.input or {})}
+    if turn.say is None:
+        return (await thread.run(given, id)).to_run()
+    given[message_input(lifecycle.graph)] = turn.say
+    return (await thread.chat(turn.say, given, None, id)).to_run()
 
 
-def _mistakes(expect: Expectation, run: Run, history: RunHistory, script: Script) -> Iterator[str]:
-    found = {"status": run.status, "reason": run.reason, "output": run.output}
-    found |= {"path": path_of(history), "model_calls": run.usage.model_calls}
-    for key, value in found.items():
-        if key in expect.model_fields_set and not matches(typed(getattr(expect, key)), value):
-            why = f" ({run.failures[0].message})" if run.failures and key != "output" else ""
-            yield f"{key} is {show(value, 400)}, not {show(getattr(expect, key), 400)}{why}"
-    for tool, wanted in (*expect.calls.items(), *((name, 0) for name in expect.not_called)):
-        made = [args for name, args in script.calls if name == tool]
-        if isinstance(wanted, int):
-            if len(made) != wanted:
-                yield f"{tool} was called {len(made)} times, not {wanted}"
-        elif not _pair_off(typed(wanted), made):
-            yield f"{tool} was called with {show(made, 400)}, not {show(wanted, 400)}"
-
-
-def _pair_off(wanted: list[Any], made: list[dict[str, Any]]) -> bool:
-    """Whether each wanted call can be given a call of its own, with none left over."""
-    fits: Any = nx.Graph()
-    fits.add_edges_from(
-        (i, ~j) for i, w in enumerate(wanted) for j, m in enumerate(made) if matches(w, m)
-    )
-    return len(wanted) == len(made) == len(nx.max_weight_matching(fits, maxcardinality=True))
+async def _answer(lifecycle: Lifecycle, run: Run, given: list[Any]) -> tuple[Run, int]:
+    """Answer requests as they come, and count the answers that are left over."""
+    answers = list(given)
+    while run.pending and answers:
+        batch = {r.id: typed(answers.pop(0)) for r in run.pending[: len(answers)]}
+        run = (await lifecycle.resume(run.id, batch, Options(by="the scenario"))).to_run()
+    return run, len(answers)

@@ -8,7 +8,7 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from rolegraph._base.codec import decode, digest, plain, show_call
+from rolegraph._base.codec import plain, show_call
 from rolegraph._base.secrets import Vault
 from rolegraph._base.values import to_value
 from rolegraph._engine.world import Attempt, estimate_tokens
@@ -17,29 +17,10 @@ from rolegraph._runtime.classify_errors import timed_out
 from rolegraph._runtime.invoker import Invoker
 from rolegraph._runtime.resources import RunResources
 from rolegraph._scenarios.clock import VirtualLoop
+from rolegraph._scenarios.matching import matches, typed
 from rolegraph._scenarios.spec import Injection, Rule
 from rolegraph._state.records import Outcome
 from rolegraph.errors import ToolFailure
-
-
-def typed(data: Any) -> Any:
-    """Read a file's value, in which `{$decimal: "0.10"}` and its like are the journal's tags."""
-    return decode(json.dumps(plain(to_value(data))))
-
-
-def matches(wanted: Any, found: Any) -> bool:
-    """Whether `found` has all that `wanted` names. Text stands for a number or date so written."""
-    if isinstance(wanted, dict):
-        return isinstance(found, dict) and all(
-            k in found and matches(v, found[k]) for k, v in wanted.items()
-        )
-    if isinstance(wanted, list):
-        return (
-            isinstance(found, list)
-            and len(found) == len(wanted)
-            and all(map(matches, wanted, found))
-        )
-    return digest(wanted) == digest(found) or (isinstance(wanted, str) and wanted == plain(found))
 
 
 @dataclass
@@ -62,6 +43,9 @@ class Script:
                 self.struck[id(fault)] += 1
                 return fault.kind
         return None
+
+    def go_on_with(self, replies: list[Any]) -> None:
+        self.replies, self.counts["reply", None] = replies, 0
 
     @property
     def unused_replies(self) -> int:

@@ -12,6 +12,7 @@ from rolegraph._base.diagnostics import Fault
 from rolegraph._graph.source import Source, locate, read_file
 from rolegraph._graph.spec.base import Count, Model, Names, Positive, Text, one_or_more
 from rolegraph._graph.spec.graph import Version
+from rolegraph._scenarios.matching import check_text_tests
 from rolegraph.errors import GraphError
 
 SUFFIXES = (".test.yaml", ".test.yml", ".test.json")
@@ -31,6 +32,7 @@ class Rule(Model):
     def _does_one_thing(self) -> Self:
         if ("returns" in self.model_fields_set) == bool(self.fails):
             raise Fault("conflicting-keys", "a stub has `returns` or `fails`.", "Give it one.")
+        check_text_tests(self.args)
         return self
 
 
@@ -46,19 +48,28 @@ class Expectation(Model):
     path: list[str] | None = None
     # By tool: how many, or a list of arguments that must have been sent.
     calls: dict[str, Any] = {}
+    writes: dict[str, Any] = {}  # The same, of all the writes that took effect.
     not_called: Names = []
     output: Any = None
+    reply: Any = None
+    refused: list[Text] = []  # The sentence of each refusal, in any order.
     model_calls: Count | None = None
 
     @model_validator(mode="after")
     def _can_fail(self) -> Self:
         if not (self.model_fields_set - {"calls", "not_called"} or self.calls or self.not_called):
             raise Fault("missing-key", "this scenario expects nothing.", "Expect a `reason`.")
-        for tool, wanted in self.calls.items():
+        for tool, wanted in (*self.calls.items(), *self.writes.items()):
             is_list = isinstance(wanted, list) and all(isinstance(a, Mapping) for a in wanted)
             if not is_list and type(wanted) is not int:
                 raise Fault("wrong-type", f"the calls of {tool} are a count or a list of mappings.")
+        check_text_tests([self.output, self.reply, self.calls, self.writes])
         return self
+
+    @property
+    def tools(self) -> list[str]:
+        """The tools and prompts that it names."""
+        return [*self.calls, *self.writes, *self.not_called]
 
 
 class Setting(Model):
@@ -69,12 +80,46 @@ class Setting(Model):
     env: dict[str, Text] = {}
 
 
+class Turn(Model):
+    """A message in a conversation or, for any graph, the input of its thread's next run."""
+
+    short_form = "say"
+
+    say: Text | None = None
+    input: dict[str, Any] | None = None
+    replies: list[Any] = []
+    answers: list[Any] = []
+    expect: Expectation | None = None
+
+    @model_validator(mode="after")
+    def _brings_something(self) -> Self:
+        if self.say is None and self.input is None:
+            raise Fault("missing-key", "a turn has `say` or `input`.", "Give it one.")
+        return self
+
+
 class Scenario(Setting):
     input: Any = None
     replies: list[Any] | dict[str, list[Any]] = []
     faults: list[Injection] = []
     answers: list[Any] = []
-    expect: Expectation
+    turns: list[Turn] = []
+    expect: Expectation | None = None
+
+    @model_validator(mode="after")
+    def _can_fail(self) -> Self:
+        if not self.expectations:
+            raise Fault("missing-key", "'expect' is missing.", "Give the scenario or a turn one.")
+        if self.turns and (self.answers or isinstance(self.input, str)):
+            message = "with `turns`, `answers` go in a turn, and `input` is a mapping."
+            raise Fault("conflicting-keys", message)
+        if self.replies and any(turn.replies for turn in self.turns):
+            raise Fault("conflicting-keys", "give `replies` to the scenario or to its turns.")
+        return self
+
+    @property
+    def expectations(self) -> list[Expectation]:
+        return [it for it in (self.expect, *(turn.expect for turn in self.turns)) if it]
 
 
 class ScenarioFile(Setting):

@@ -9,7 +9,7 @@ from rolegraph._base.diagnostics import Fault, suggest
 from rolegraph._checks.likely_mistakes import KINDS
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.source import Source, Trail
-from rolegraph._scenarios.scripted_invoker import typed
+from rolegraph._scenarios.matching import typed
 from rolegraph._scenarios.spec import Scenario, ScenarioFile, Setting
 from rolegraph.errors import Problem
 
@@ -43,12 +43,14 @@ def _faults(setting: Setting, graph: Graph) -> Iterator[Fault]:
     kinds = [rule.fails for _, rule in rules if rule.fails]
     values = [[rule.args, rule.returns, rule.data] for _, rule in rules]
     if isinstance(setting, Scenario):
-        expect, faults, replies = setting.expect, setting.faults, setting.replies
-        called = [*expect.calls, *expect.not_called, *(fault.tool for fault in faults)]
+        expected, faults, replies = setting.expectations, setting.faults, setting.replies
+        called = [tool for expect in expected for tool in expect.tools]
+        called += [fault.tool for fault in faults]
         yield from _unknown(called, [*plain, *prompting], "tools and prompts")
         yield from _unknown(replies if isinstance(replies, dict) else (), prompting, "prompts")
         kinds += [fault.kind for fault in faults]
-        values.append([setting.input, setting.answers, expect.output, expect.calls])
+        values += [[setting.input, setting.answers], *([t.input, t.answers] for t in setting.turns)]
+        values += [[it.output, it.reply, it.calls, it.writes] for it in expected]
     for kind in set(kinds) - set(_KINDS):
         if near := difflib.get_close_matches(kind, _KINDS, n=1, cutoff=0.85):
             yield Fault("unknown-kind", f"'{kind}' is no kind.", f"Did you mean '{near[0]}'?")

@@ -8,15 +8,18 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from decimal import Decimal
 from functools import cache
 from typing import Any, Literal, TypeAlias
 
 from pydantic import TypeAdapter
+from typing_extensions import TypedDict
 
 from rolegraph._base.codec import decode, digest, encode
 from rolegraph._state.provenance import Origin
+from rolegraph._state.recall import Listed, Made, Order, certain, listed
 from rolegraph._state.upgrades import FORMAT, upgrade
-from rolegraph._state.waits import UnknownOutcome, Wait
+from rolegraph._state.waits import Approval, Confirmation, UnknownOutcome, Wait
 from rolegraph.errors import JournalError
 from rolegraph.run import Failure, Request, Run, Status, Usage
 
@@ -63,6 +66,16 @@ class Undo:
     error: str | None = None
 
 
+class Share(TypedDict):
+    """What a write takes of a quota."""
+
+    name: str  # A digest of what is counted, and for whom.
+    amount: Decimal
+    most: Decimal
+    seconds: float
+    sentence: str
+
+
 @dataclass
 class CallState:
     """One call, from the moment that a step wants it, across all its attempts.
@@ -94,9 +107,16 @@ class CallState:
     again: bool = False  # This read had a result in an earlier round, and is made afresh.
 
     key: str | None = None
+    tenant: str | None = None  # Whose `key` it is.
     leave: Leave = "unasked"
     asked: int = 0  # Requests for approval that were answered.
     edited: str | None = None  # The signature after a person's edit.
+    unedited: dict[str, Any] | None = None  # The arguments before it.
+    awaits: Approval | Confirmation | None = None  # Its rules are not judged again meanwhile.
+    question: str | None = None  # What the person in the conversation was asked,
+    is_confirmed: bool = False  # and whether they said yes.
+    is_cleared: bool = False  # In this round it has been found to need no further answer.
+    shares: list[Share] | None = None
     undo: Undo | None = None
     child: Frame | None = None  # Where the tool is a graph, which has not finished with it.
 
@@ -132,6 +152,7 @@ class PlanState:
     history: list[dict[str, Any]] | None = None  # A model's conversation, up to this plan.
     call_ids: dict[str, str] = field(default_factory=dict)  # Of its native tool calls, by step.
     data_limit: int = 0
+    calls: list[dict[str, Any]] | None = None  # The planner's `calls`, if the graph reads them.
 
 
 @dataclass
@@ -156,17 +177,26 @@ class Frame:
     input: dict[str, Any]
     seed: str  # What makes the ids of its calls its own.
     format: int = FORMAT
+    tenant: str | None = None  # Of a top run. A tenant has business keys and a store of its own.
     files: dict[str, str] = field(default_factory=dict)  # The digests of a top run's graph.
     state: dict[str, Any] | None = None  # None until the first visit.
     values: dict[str, Any] = field(default_factory=dict)  # Of nodes and written steps.
     origins: dict[str, Origin] = field(default_factory=dict)
     results: dict[str, Any] = field(default_factory=dict)
 
+    thread: str | None = None  # Of a top run.
+    kept: dict[str, Any] = field(default_factory=dict)  # The thread's state, until the first visit.
+    recalled: dict[str, list[Listed]] = field(default_factory=dict)  # Its earlier runs' calls.
+    made: dict[str, dict[str, Made]] = field(default_factory=dict)  # This run's, by tool and id.
+
     plans: dict[str, PlanState] = field(default_factory=dict)
     planner: str | None = None  # The latest.
     planner_at: dict[str, str | None] = field(default_factory=dict)  # When each node last ran.
     calls: dict[str, CallState] = field(default_factory=dict)
     rechecks: dict[str, int] = field(default_factory=dict)
+    # The steps, by call, that a person had been asked about when the graph changed in this lap.
+    # None: the step is gone.
+    asked_before: dict[str, str | None] = field(default_factory=dict)
 
     early: list[str] = field(default_factory=list)  # Reads begun and counted, but not adopted.
     retry_after: float = 0.0  # The longest wait that a server asked of the failed calls.
@@ -198,8 +228,10 @@ class Frame:
     output: Any = None
 
     @classmethod
-    def new(cls, run: str, agent: str, first: str, input: dict[str, Any]) -> Frame:
-        return cls(run, first, input, digest(agent, run))
+    def new(
+        cls, run: str, agent: str, first: str, input: dict[str, Any], tenant: str | None = None
+    ) -> Frame:
+        return cls(run, first, input, digest(agent, run), tenant=tenant)
 
     def family(self) -> Iterator[Frame]:
         """Yield this frame, then those of its sub-agents."""
@@ -207,16 +239,51 @@ class Frame:
         for call in self.calls.values():
             yield from call.child.family() if call.child else ()
 
-    def names(self, entry: Entry | None = None) -> dict[str, Any]:
-        """Give all that an expression may read: now, or as a visit began."""
+    def basics(self, entry: Entry | None = None) -> dict[str, Any]:
         then = entry or self
         meta = {"id": self.id, "usage": dict(vars(then.usage)), "lap": self.lap}
-        return self.values | {
+        return {
             "input": self.input,
             "state": self.state or {},
             "failures": [dict(vars(failure)) for failure in then.failures],
             "meta": meta | {"visits": dict(then.visits), "results": dict(self.results)},
+            "meta.thread": self.thread,
         }
+
+    def names(self, entry: Entry | None = None) -> dict[str, Any]:
+        """Give all that an expression may read: now, or as a visit began."""
+        names = self.values | self.basics(entry)
+        if self.made:
+            names["meta.calls"] = certain(self.calls_so_far(entry=entry))
+        for planner, plan in self.plans.items():
+            if plan.calls is not None and planner in self.values:
+                names[f"{planner}.calls"] = plan.calls
+        return names
+
+    def calls_so_far(
+        self, before: Order | None = None, entry: Entry | None = None
+    ) -> dict[str, list[Listed]]:
+        """List the thread's calls by tool: for the call at `before`, or as a visit began."""
+        return {
+            tool: self.recalled.get(tool, [])
+            + listed((c for c in made.values() if not entry or c.order[0] < self.visit), before)
+            for tool, made in self.made.items()
+        }
+
+    def remember(
+        self, call: CallState, order: Order | None = None, args: dict[str, Any] | None = None
+    ) -> None:
+        """Note what has become of a call, its own or a sub-agent's, if the graph looks it up.
+
+        `args` has its arguments as its tool got them.
+        """
+        if (made := self.made.get(call.tool)) is None:
+            return
+        is_read, old = call.effect == "read", made.pop(call.id, None)
+        if (old or order) and (call.in_doubt or call.status == "done"):
+            place = old.order if old else order or []
+            args = old.args if old and args is None else args or {}
+            made[call.id] = Made(args, call.value, place, is_read, call.in_doubt)
 
     def set(self, name: str, value: Any, origin: Origin) -> None:
         self.values[name], self.origins[name] = value, origin
@@ -260,7 +327,8 @@ class Frame:
         if self.all_waits():
             return self
         ended = replace(self, files={}, values={}, origins={}, plans={}, calls={}, rechecks={})
-        return replace(ended, entry=None, secrets=[])
+        made = self.made if self.thread else {}
+        return replace(ended, entry=None, secrets=[], recalled={}, made=made)
 
     def dumps(self) -> str:
         return encode(self)

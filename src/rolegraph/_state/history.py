@@ -13,7 +13,9 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Any, TypeVar
 
+from rolegraph._state.recall import Made
 from rolegraph._state.records import (
+    REREADS,
     AnswerRecord,
     AttemptRecord,
     CallRecord,
@@ -24,6 +26,7 @@ from rolegraph._state.records import (
     Outcome,
     PauseRecord,
     Record,
+    RefusalRecord,
     SkippedRecord,
     StartRecord,
     StepRecord,
@@ -138,6 +141,17 @@ class Asked:
         return [(k, old.get(k), new.get(k)) for k in old | new if old.get(k) != new.get(k)]
 
 
+@dataclass(frozen=True)
+class Refused:
+    """A call that a rule or a quota stopped, with the values that it read."""
+
+    visit: Visit
+    record: StepRecord
+    sentence: str
+    read: dict[str, Any]
+    why: str = ""  # Its condition had no value.
+
+
 def count_reply(usage: Usage, node: str, calls: int, tokens: int, cost: Decimal) -> None:
     """Add a model's reply to the totals and to its node. The call was counted when it began."""
     usage.tokens += tokens
@@ -162,6 +176,7 @@ class RunHistory:
             self.outcome = Run(row.id, "waiting", pending=pending, usage=pauses[-1].usage)
         visits = _visits(records)
         self.visits = list(visits.values())
+        self.refusals = _refusals(records, visits)
         self.path = [visit for visit in self.visits if not visit.within]  # Of the top graph.
         self.attempts = _attempts(records, visits)  # By call and attempt, as they were recorded.
         self.calls = sorted(self.attempts.values(), key=lambda call: call.started)
@@ -187,6 +202,21 @@ class RunHistory:
     def made(self) -> list[CallAttempt]:
         """The calls that reached a tool or a model, and were not settled from the journal."""
         return [call for call in self.calls if call.outcome.made]
+
+    def calls_of(self, tool: str) -> dict[str, Made]:
+        """Give a tool's calls as `meta.calls` has them, for a frame that has not kept them.
+
+        The records do not say which writes were undone, so those are among them.
+        """
+        last = {c.record.call: c for c in self.calls if c.record.purpose not in REREADS}
+        found = {}
+        for id, call in last.items():
+            it, outcome, is_read = call.record, call.outcome, call.record.effect == "read"
+            unsure = not is_read and (call.failure == "unfinished" or outcome.unsure)
+            if it.tool == tool and (unsure or outcome.happened or not call.failure):
+                order = [call.visit.top, call.number]
+                found[id] = Made(it.args, outcome.value, order, is_read, unsure)
+        return found
 
     @property
     def counts(self) -> Counter[str]:
@@ -268,6 +298,16 @@ def _visits(records: list[Record]) -> dict[VisitId, Visit]:
             case SkippedRecord():
                 visit.skipped = record.steps
     return visits
+
+
+def _refusals(records: list[Record], visits: dict[VisitId, Visit]) -> list[Refused]:
+    found = {}
+    for it in records:
+        if isinstance(it, RefusalRecord) and it.kind == "refused":
+            found[it.call, it.attempt] = Refused(visits[it.visit], it, it.sentence, it.read, it.why)
+        elif isinstance(it, CallRecord) and it.outcome.kind == "refused" and not it.outcome.made:
+            found[it.id] = Refused(visits[it.visit], it, it.outcome.message, it.outcome.data or {})
+    return list(found.values())
 
 
 def _natural(within: str) -> str:

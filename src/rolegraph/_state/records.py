@@ -14,8 +14,11 @@ from functools import cache
 from operator import attrgetter
 from typing import Any, ClassVar, Literal, NotRequired, TypedDict
 
+from rolegraph._base.codec import digest
 from rolegraph._state.frame import Frame
-from rolegraph.run import Failure, Request, Usage
+from rolegraph.run import Failure, Request, RequestKind, Usage
+
+REREADS = ("given", "recheck")  # The purposes of reads that are made afresh before a call.
 
 
 @dataclass(frozen=True)
@@ -92,6 +95,11 @@ class GraphRecord(Record):
     models: dict[str, str] = field(default_factory=dict)
 
 
+def thread_key(thread: str, tenant: str | None, embedded_agent: str | None) -> str:
+    """An app's thread may have several agents in it, and each then has a thread of its own."""
+    return digest(thread, tenant, embedded_agent)
+
+
 @dataclass(kw_only=True)
 class StartRecord(GraphRecord):
     KIND = "start"
@@ -100,6 +108,21 @@ class StartRecord(GraphRecord):
     first: str
     embedded: bool
     temporal: str | None = None  # The address of its server.
+    tenant: str | None = None
+    thread: str | None = None
+    after: str | None = None  # The run before it in its thread,
+    kept: dict[str, Any] | None = None  # and the state and the calls that this left.
+    recalled: dict[str, list[dict[str, Any]]] | None = None
+
+    @property
+    def thread_key(self) -> str:
+        return thread_key(self.thread or "", self.tenant, self.name if self.embedded else None)
+
+    def frame(self, run: str, first: str, input: dict[str, Any]) -> Frame:
+        """Give the frame with which the run began."""
+        frame = Frame.new(run, self.name, first, input, self.tenant)
+        frame.thread, frame.kept, frame.recalled = self.thread, self.kept or {}, self.recalled or {}
+        return frame
 
 
 @dataclass(kw_only=True)
@@ -113,7 +136,7 @@ class StepRecord(Record):
     plan: str
     slot: str
     item: int | None = None
-    purpose: str | None = None  # "recheck" or "undo", where it is not the step's own call.
+    purpose: str | None = None  # "given", "recheck" or "undo": it is not the step's own call.
 
 
 @dataclass(kw_only=True)
@@ -129,6 +152,19 @@ class ChosenRecord(StepRecord):
     """A call that no attempt records: a sub-agent's, or one that awaits approval with a secret."""
 
     KIND = "chosen"
+
+
+@dataclass(kw_only=True)
+class RefusalRecord(StepRecord):
+    """Rules have stopped a call's attempt. A quota's refusal is the outcome of a `CallRecord`."""
+
+    KIND = "refusal"
+
+    attempt: int
+    kind: str  # Of the failure: `refused`, or `transient` where a `given` read was.
+    sentence: str
+    read: dict[str, Any]  # The values that its condition read.
+    why: str = ""  # It had no value.
 
 
 @dataclass(kw_only=True)
@@ -263,7 +299,7 @@ class AnswerRecord(Record):
     KIND = "answer"
 
     id: str
-    kind: Literal["approval", "question", "unknown_outcome"]
+    kind: RequestKind
     answer: Any
     by: str | None
     pause: int  # How many of the run's pauses had ended before it.

@@ -7,6 +7,8 @@ from typing import Any, Literal, TypeAlias
 
 from rolegraph.run import Request
 
+DECLINED = "the user was asked, and did not confirm it"
+
 
 @dataclass(frozen=True)
 class Approval:
@@ -21,6 +23,22 @@ class Approval:
 
     def request(self) -> Request:
         return Request(self.id, self.kind, self.tool, self.args, step=self.step, why=self.why)
+
+
+@dataclass(frozen=True)
+class Confirmation:
+    """A call may not start until the person in the conversation has said yes to it."""
+
+    id: str
+    tool: str
+    args: dict[str, Any]
+    step: str
+    text: str
+    kind: Literal["confirmation"] = "confirmation"
+
+    def request(self) -> Request:
+        why = f"the policy of {self.tool} has `confirm`"
+        return Request(self.id, self.kind, self.tool, self.args, self.text, self.step, why)
 
 
 @dataclass(frozen=True)
@@ -51,4 +69,4 @@ class UnknownOutcome:
         return Request(self.id, self.kind, self.tool, self.args, step=self.step, why=why)
 
 
-Wait: TypeAlias = Approval | Question | UnknownOutcome
+Wait: TypeAlias = Approval | Confirmation | Question | UnknownOutcome

@@ -21,7 +21,7 @@ from rolegraph.errors import GraphError, Problem
 MAX_PROBLEMS = 20
 MAX_PARAMETERS = 32
 MAX_TYPE_DEPTH = 64
-NAME = r"\w(?:[\w.-]{0,198}\w)?"
+NAME = r"\w(?:[\w.-]{0,198}[\w-])?"
 
 _NUMBER = re.compile(r"[0-9]{1,12}(\.[0-9]{0,6})?|\.[0-9]{1,6}")
 _RESERVED = {"and", "not", "or", "imply", "forall", "exists", "when", "either", "total-cost"}
@@ -283,7 +283,7 @@ def name_of(word: Word) -> str:
         message = f"'{word.text}' is a word of PDDL, and cannot be a name."
         raise Refusal(word.place, "bad-name", message, "Choose another.")
     if not re.fullmatch(NAME, word.text):
-        hint = "A name is up to 200 letters, digits and '_', with '-' or '.' between them."
+        hint = "A name is up to 200 letters, digits and '_', with '-' after or '.' between them."
         hint = "Separate names with spaces, not commas." if "," in word.text else hint
         raise Refusal(word.place, "bad-name", f"'{word.text[:200]}' is not a name.", hint)
     return word.text

@@ -1,6 +1,7 @@
 """Read the STRIPS part of PDDL, and refuse the rest by name.
 
-Nothing is skipped: a planner that ignored a `when` would prove things of another model.
+Nothing is skipped: a planner that ignored a `when` would prove things of another model. But
+`:requirements` only says what a file might use, and published ones often claim more than they do.
 """
 
 from __future__ import annotations
@@ -11,12 +12,11 @@ from typing import TypeAlias
 from rolegraph._base.diagnostics import Fault, suggest
 from rolegraph._strips.builder import Builder, Draft, Refusal, Word, name_of, number_of
 from rolegraph._strips.sexpr import Group, read_brackets
-from rolegraph._strips.strips import EQUALS, Task
+from rolegraph._strips.strips import EQUALS, Condition, Task
 
 Item: TypeAlias = Word | Group
 Sections: TypeAlias = dict[str, list[Group]]
 
-REQUIREMENTS = (":strips", ":typing", ":negative-preconditions", ":equality", ":action-costs")
 TOTAL = "total-cost"
 
 _SECTIONS = {
@@ -52,6 +52,8 @@ def read_pddl(domain: str, problem: str, names: tuple[str, str] = ("domain", "pr
 
 
 class _Reader(Builder):
+    _is_open_world = False
+
     def domain(self, form: Group) -> str:
         name, sections = self._sections(form, "domain")
         known = len(self.problems)
@@ -89,7 +91,7 @@ class _Reader(Builder):
                 self._initial(item)
         for item in _conjuncts(_body(sections, ":goal")):
             with self.part():
-                self.goal.append(self.condition(*self._literal(item), None))
+                self.goal.append(self._condition(item, None))
         for key, given in ((":init", ":init" in sections), (":goal", _body(sections, ":goal"))):
             if not given:
                 fault = Fault("missing-key", f"the problem has no {key}.", f"Add ({key} …).")
@@ -121,9 +123,7 @@ class _Reader(Builder):
                 sections.setdefault(head.text, []).append(Group([head, *rest], item.place))
         for item in _body(sections, ":requirements"):
             with self.part():
-                if (word := _word(item, "a requirement")).text not in REQUIREMENTS:
-                    hint = f"Remove it. {suggest(word.text[:200], REQUIREMENTS, 'supported ones')}"
-                    raise _unsupported(word, hint)
+                self._is_open_world |= _word(item, "a requirement").text == ":open-world"
         return name, sections
 
     def _functions(self, items: Sequence[Item]) -> None:
@@ -156,10 +156,18 @@ class _Reader(Builder):
         action = self.add_action(name, _typed(parameters.items))
         for item in _conjuncts([needs]):
             with self.part():
-                action.needs.append(self.condition(*self._literal(item), action))
+                action.needs.append(self._condition(item, action))
         for item in _conjuncts([effects]):
             with self.part():
                 self._effect(item, action)
+
+    def _condition(self, item: Item, action: Draft | None) -> Condition:
+        words, is_true = self._literal(item)
+        if self._is_open_world and not is_true and words[0].text != EQUALS:
+            message = "a negative condition is not supported under ':open-world'."
+            hint = "Remove that requirement, if a fact that is not listed is false."
+            raise Refusal(item.place, "unsupported", message, hint)
+        return self.condition(words, is_true, action)
 
     def _effect(self, item: Item, action: Draft) -> None:
         match item:

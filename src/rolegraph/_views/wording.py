@@ -5,6 +5,7 @@ from rolegraph._state.history import moment
 # The flags of `rolegraph resume` that answer each kind of request.
 ANSWER_FLAGS = {
     "approval": ["--approve {id}", "--reject {id}"],
+    "confirmation": ["--approve {id}", "--reject {id}"],
     "question": ["--answer {id}=VALUE"],
     "unknown_outcome": ["--settle {id}=happened", "--settle {id}=not_happened"],
 }

@@ -34,6 +34,7 @@ CASES = {
     "plan_and_solve": (SUM | {"max_subtasks": 3}, []),
     "least_to_most": (SUM | {"max_subtasks": 3}, []),
     "react": (LOOK_UP | {"max_turns": 3}, [price]),
+    "chat": ({"messages": LOOK_UP["task"], "max_turns": 3}, [price]),
     "llm_compiler": (LOOK_UP | {"max_replans": 1}, [price]),
     "self_consistency": (SUM | {"samples": 3}, []),
     "self_refine": (SUM | {"rounds": 1}, []),

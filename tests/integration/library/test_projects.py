@@ -10,7 +10,7 @@ from rolegraph._cli import app
 pytestmark = pytest.mark.slow
 
 GRAPHS = sorted(p.stem for p in (ROOT / "graphs").glob("*.yaml") if ".test" not in p.name)
-STUDIES = ["gridworld", "ledgerly", "release", "support_app"]
+STUDIES = ["bias", "gridworld", "ledgerly", "perturbation", "release", "support_app"]
 
 
 def here(*args):
@@ -22,7 +22,7 @@ def here(*args):
 def test_with_no_name_it_lists_everything_with_a_description(folder):
     listed = cli("new", "mine", "--json").data["templates"]
     assert [row["name"] for row in listed] == GRAPHS + STUDIES
-    assert len(GRAPHS) == 24
+    assert len(GRAPHS) == 25
     assert {file.parent.name for file in (ROOT / "case_studies").glob("*/*.py")} == set(STUDIES)
     assert all(row["description"] for row in listed)
     assert not list(folder.iterdir())

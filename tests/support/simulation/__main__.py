@@ -8,10 +8,16 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 
 from support.simulation.cases import RUNS, shrink, try_seed
+from support.simulation.conversations import try_conversations
+from support.simulation.outside import Broken
 
 
 def _try(seed):
     seen, failed = try_seed(seed)
+    try:
+        seen += try_conversations(seed) if seed % 4 == 0 else Counter()
+    except Broken as broken:
+        sys.exit(f"the conversations of seed {seed}: {broken}")
     return seed, seen, failed and repr(failed[1].args)[:400]
 
 

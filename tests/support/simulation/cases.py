@@ -43,7 +43,7 @@ class Case:
 
 
 @contextlib.contextmanager
-def _clock(seed):
+def virtual_clock(seed):
     """Make all time virtual, and do in place what would take a thread or a slow hash."""
 
     async def in_place(function, *args):
@@ -67,7 +67,7 @@ def _clock(seed):
             random.setstate(state)
 
 
-async def _drive(driver, session, *_):
+async def drive_directly(driver, session, *_):
     """Go from visit to visit without LangGraph, whose steps take half of a run's time."""
     while not (session.frame.status or session.frame.waits):
         await session.visit()
@@ -93,7 +93,7 @@ class Subject:
 
     def judge(self, case):
         """Raise `Broken` if a promise does not hold. The first case must be the calm one."""
-        drive = _drive if case.chance % 10 else Driver.drive
+        drive = drive_directly if case.chance % 10 else Driver.drive
         with (
             patch.object(Driver, "drive", drive),
             patch.object(Driver, "compiled", lambda _, graph: _COMPILE(self._driver, graph)),
@@ -101,7 +101,7 @@ class Subject:
             in_virtual_time(self._judge(case))
 
     async def _judge(self, case):
-        with _clock(case.chance) as clock:
+        with virtual_clock(case.chance) as clock:
             trial = Trial(self._agent, self._given, case.seed, case.mishaps, case.chance, clock)
             with contextlib.closing(trial):
                 run = await trial.run()

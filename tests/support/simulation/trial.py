@@ -56,10 +56,12 @@ class Process:
 class Trial:
     """`mishaps` maps ticks to what happens there. With None, the run is left in peace."""
 
+    world = Outside
+
     def __init__(self, loaded, given, seed, mishaps, chance, clock):
         self._loaded, self._given, self._clock = loaded, given, clock
         self._mishaps, self._rng = mishaps, random.Random(chance)
-        self.outside = Outside(seed, self._tick)
+        self.outside = self.world(seed, self._tick)
         self.ticks, self.seen = 0, Counter()
         self._id, self._going, self._left, self._fault, self._cancel = "r", None, None, None, None
         self._process = Process.start(loaded, self.outside, None)
@@ -72,7 +74,7 @@ class Trial:
         mishap = (self._mishaps or {}).get(self.ticks)
         if mishap == "kill":
             self._left, process.is_dead = process.stored(), True
-            self.outside.under_way |= {args["tag"] for args in process.intents()}
+            self.outside.under_way |= {args.get("tag") for args in process.intents()}
         if mishap in ("kill", "stop"):
             going.get_loop().call_soon(going.cancel)
         elif mishap == "cancel" and not self._cancel:

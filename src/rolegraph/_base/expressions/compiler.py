@@ -17,6 +17,7 @@ from rolegraph._base.values import Written
 Code: TypeAlias = Callable[[Scope], Any]
 Path: TypeAlias = tuple[str, ...]  # A name, then the fields that are read from it.
 
+ADDED_FIELDS = ("calls", "thread")  # Of released values. They are there only when read by name.
 CONSTANTS = {"true": True, "false": False, "null": None}
 MAX_NESTING = 100
 
@@ -118,7 +119,14 @@ class Compiler:
     def _attribute(self, node: ast.Attribute, fields: Path = ()) -> Code:
         name = node.attr
         owner, label = self._owner(node.value, (name, *fields)), _label(node.value)
-        return lambda scope: do.field(owner(scope), name, label)
+        return self._or_added(node.value, name, lambda scope: do.field(owner(scope), name, label))
+
+    def _or_added(self, owner: ast.expr, field: Any, read: Code) -> Code:
+        """Let `name.field` be a value of its own, so that `name`, read whole, is without it."""
+        if not isinstance(owner, ast.Name) or owner.id in self._bound or field not in ADDED_FIELDS:
+            return read
+        name = f"{owner.id}.{field}"
+        return lambda scope: scope.values[name] if name in scope.values else read(scope)
 
     def _subscript(self, node: ast.Subscript, fields: Path = ()) -> Code:
         key = node.slice
@@ -129,7 +137,10 @@ class Compiler:
         label = _label(node.value)
         if not isinstance(key, ast.Slice):
             index = self.compile(key)
-            return lambda scope: do.item(owner(scope), index(scope), label)
+            field = key.value if isinstance(key, ast.Constant) else None
+            return self._or_added(
+                node.value, field, lambda scope: do.item(owner(scope), index(scope), label)
+            )
         ends = [self.compile(end or ast.Constant(None)) for end in (key.lower, key.upper, key.step)]
 
         def cut(scope: Scope) -> Any:
@@ -244,6 +255,7 @@ class Compiler:
     def _call(self, node: ast.Call) -> Code:
         if isinstance(node.func, ast.Attribute):
             name, owner = node.func.attr, _label(node.func.value)
+            owner = ", ".join([owner, *map(ast.unparse, node.args)])
             hint = f"Write {name}({owner})." if name in FUNCTIONS else "Use `in`, or has(a.b)."
             raise _refuse(node, f"Values have fields but no methods. {hint}")
         name = _label(node.func)

@@ -161,6 +161,8 @@ def contains(member: Any, group: Any, scope: Scope) -> bool:
         if isinstance(member, str):
             return member in group
         return any(compare(operator.eq, member, other, scope) for other in group)
+    if isinstance(group, dict):  # As `item` finds a key, which became text on its way in.
+        return member in group or str(member) in group
     if isinstance(group, str):
         scope.weigh(group)
     return member in group

@@ -15,8 +15,9 @@ def readings(expression: Expression, values: Mapping[str, Any]) -> dict[str, Any
     """Give each name or field that is set, with its value. A long value is cut, as text."""
     found = {}
     for path in expression.paths:
-        value: Any = values
-        depth = 0
+        added = ".".join(path[:2])
+        value: Any = values[added] if len(path) > 1 and added in values else values
+        depth = 0 if value is values else 2
         while depth < len(path) and isinstance(value, Mapping) and path[depth] in value:
             value, depth = value[path[depth]], depth + 1
         if depth == len(path) or (depth and not isinstance(value, Mapping)):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,8 +12,8 @@ from typing import NoReturn
 import typer
 
 from rolegraph._base.concurrency import block_on
-from rolegraph._cli.batch.jsonl import read_lines
-from rolegraph._cli.batch.runner import Batch, Naming
+from rolegraph._cli.batch.lines import Line, read_lines
+from rolegraph._cli.batch.runner import Batch, Job, Naming, start_once
 from rolegraph._cli.batch.summary import Summary
 from rolegraph._cli.options import read_input, resume_command
 from rolegraph._cli.signals import Stopped, until_signal
@@ -62,16 +62,18 @@ def _run(graph: Graph, journal: Journal, each: Each, summary: Summary) -> None:
     for warning in graph.problems:
         complain(str(warning))
     sets = read_input(None, each.sets).data
-    bar = contextlib.nullcontext() if each.plain else summary.showing_progress(lambda: _count(each))
+    lines = partial(read_lines, each.file, "--each", graph.spec.input)
+    count = partial(_count, each.file, lines)
+    bar = contextlib.nullcontext() if each.plain else summary.progress.showing(count)
     with until_signal("run the same command again.") as loop:  # Its text may hold secrets.
-        loop.say_last = summary.abandon
-        lifecycle = loop.run(_prepare(graph, journal, each.temporal))
+        loop.say_last = summary.progress.abandon
+        lifecycle = loop.run(prepare(graph, journal, each.temporal))
         # Without the journal's own random text, no guess at a secret can be tested.
         naming = Naming(graph, each.id, sets, loop.run(journal.constant("salt", 16)))
-        batch = Batch(lifecycle, naming, summary.add)
+        batch = Batch(partial(_job_of, lifecycle, naming), summary.add)
         try:
             with bar:
-                loop.run(batch.run(read_lines(each.file), each.concurrency or CONCURRENCY))
+                loop.run(batch.run(lines(), each.concurrency or CONCURRENCY))
         except (Stopped, RolegraphError) as error:
             if summary.has_lines or isinstance(error, Stopped):
                 summary.summarise(is_complete=False)
@@ -79,9 +81,14 @@ def _run(graph: Graph, journal: Journal, each: Each, summary: Summary) -> None:
         summary.summarise(is_complete=True)
 
 
-def _count(each: Each) -> int | None:
-    can_be_read_twice = each.file != "-" and Path(each.file).is_file()
-    return sum(1 for _ in read_lines(each.file)) if can_be_read_twice else None
+def _job_of(lifecycle: Lifecycle, naming: Naming, line: Line) -> Job:
+    id = naming(source := line.parse())
+    return Job(id, partial(start_once, lifecycle, source, id))
+
+
+def _count(file: str, lines: Callable[[], Iterator[Line]]) -> int | None:
+    can_be_read_twice = file != "-" and Path(file).is_file()
+    return sum(1 for _ in lines()) if can_be_read_twice else None
 
 
 def _resume_command(journal: Journal, where: str, run: str) -> str:
@@ -89,7 +96,7 @@ def _resume_command(journal: Journal, where: str, run: str) -> str:
     return resume_command(run, where, block_on(journal.start_of(run)).temporal)
 
 
-async def _prepare(graph: Graph, journal: Journal, temporal: str | None) -> Lifecycle:
+async def prepare(graph: Graph, journal: Journal, temporal: str | None) -> Lifecycle:
     """Raise whatever would hit every line."""
     require_tools(graph)
     lifecycle = lifecycle_of(graph, journal, temporal)

@@ -9,22 +9,22 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import sqlite3
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, Generic, Protocol, TypeVar
 
 from rolegraph._base.codec import decode, digest, encode
 from rolegraph._base.concurrency import in_thread
 from rolegraph._base.diagnostics import Fault, suggest
 from rolegraph._base.secrets import Vault, markers
 from rolegraph._base.values import MARKER
-from rolegraph._cli.batch.jsonl import Line
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.inputs import accept_input, accept_value
 from rolegraph._graph.source import Source
 from rolegraph._hosts.host import Options
 from rolegraph._hosts.lifecycle import Lifecycle
+from rolegraph._journal import StoredRun
 from rolegraph.errors import InputError, RunError
 from rolegraph.run import Run
 
@@ -38,6 +38,22 @@ class LineResult:
     skipped: bool = False
     same_as: int | None = None  # An earlier line with the same input, whose run this is.
     error: str | None = None
+
+
+@dataclass(frozen=True)
+class Job:
+    """The run of one line. `go` takes it as far as it goes, and gives what `start_once` does."""
+
+    id: str
+    go: Callable[[], Awaitable[tuple[Run | None, bool]]]
+
+
+class Numbered(Protocol):
+    @property
+    def number(self) -> int: ...
+
+
+L = TypeVar("L", bound=Numbered)
 
 
 class Naming:
@@ -60,8 +76,8 @@ class Naming:
         except Fault as fault:
             raise InputError([Source("--set", None).problem((), fault)]) from None
 
-    def __call__(self, line: Line) -> tuple[Source, str]:
-        source, declared = line.parse(), self._graph.spec.input
+    def __call__(self, source: Source) -> str:
+        declared = self._graph.spec.input
         own = source.data.keys() - self._sets.keys()
         source.data |= self._sets
         accepted = accept_input(self._graph, source, Vault(self._salt))
@@ -74,17 +90,16 @@ class Naming:
         if markers(given):
             kept = set(markers([accepted[name] for name in own]))
             given = decode(MARKER.sub(lambda m: m[0] if m[0] in kept else "***", encode(given)))
-        return source, f"{self._batch}-{digest(given)[:20]}"
+        return f"{self._batch}-{digest(given)[:20]}"
 
 
 @dataclass
-class Batch:
-    lifecycle: Lifecycle
-    name: Naming
+class Batch(Generic[L]):
+    job_of: Callable[[L], Job]  # A `Fault` or an `InputError` makes the line invalid.
     report: Callable[[LineResult], None]
     _going: dict[str, asyncio.Task[None]] = field(default_factory=dict)
 
-    async def run(self, lines: Iterator[Line], concurrency: int) -> None:
+    async def run(self, lines: Iterator[L], concurrency: int) -> None:
         """Report each line as it ends. A fault or a cancellation first lets the writes finish."""
         slots, next_line = asyncio.Semaphore(concurrency), partial(next, lines, None)
         with contextlib.closing(sqlite3.connect("")) as seen:  # It spills to a temporary file.
@@ -100,29 +115,28 @@ class Batch:
                 raise faults.exceptions[0] from None
 
     def _begin(
-        self, line: Line, seen: sqlite3.Connection, group: asyncio.TaskGroup
+        self, line: L, seen: sqlite3.Connection, group: asyncio.TaskGroup
     ) -> asyncio.Task[None] | None:
         try:
-            source, id = self.name(line)
+            job = self.job_of(line)
         except (Fault, InputError) as error:
-            self.report(LineResult(line.number, "invalid", error=_worded(error)))
+            self.report(LineResult(line.number, "invalid", error=worded(error)))
             return None
-        seen.execute("INSERT OR IGNORE INTO seen VALUES (?, ?)", (id, line.number))
-        [first] = seen.execute("SELECT line FROM seen WHERE id = ?", (id,)).fetchone()
+        seen.execute("INSERT OR IGNORE INTO seen VALUES (?, ?)", (job.id, line.number))
+        [first] = seen.execute("SELECT line FROM seen WHERE id = ?", (job.id,)).fetchone()
         same_as = None if first == line.number else first
-        work = self._run_one(line.number, source, id, same_as, self._going.get(id))
-        self._going[id] = task = group.create_task(work)
+        work = self._run_one(line.number, job, same_as, self._going.get(job.id))
+        self._going[job.id] = task = group.create_task(work)
         return task
 
-    async def _run_one(
-        self, line: int, source: Source, id: str, same_as: int | None, twin: Any
-    ) -> None:
+    async def _run_one(self, line: int, job: Job, same_as: int | None, twin: Any) -> None:
+        id = job.id
         try:
             if twin:
                 await asyncio.wait([twin])
-            run, skipped = await _start_line(self.lifecycle, source, id)
+            run, skipped = await job.go()
         except (InputError, RunError) as error:
-            self.report(LineResult(line, "refused", id, same_as=same_as, error=_worded(error)))
+            self.report(LineResult(line, "refused", id, same_as=same_as, error=worded(error)))
         except asyncio.CancelledError:
             self.report(LineResult(line, "interrupted", id, same_as=same_as))
             raise
@@ -134,7 +148,9 @@ class Batch:
                 del self._going[id]
 
 
-async def _start_line(lifecycle: Lifecycle, given: Source, run: str) -> tuple[Run | None, bool]:
+async def start_once(
+    lifecycle: Lifecycle, given: Source, run: str, tenant: str | None = None
+) -> tuple[Run | None, bool]:
     """Take an input under an id as far as it goes, and never begin an id twice.
 
     Give the run, or None if it was pruned, and whether it was skipped as ended or paused already.
@@ -145,21 +161,26 @@ async def _start_line(lifecycle: Lifecycle, given: Source, run: str) -> tuple[Ru
         if not await journal.look_up(run):
             if await journal.was_pruned(run):
                 return None, True
-            return (await lifecycle.start(given, run)).to_run(), False
+            return (await lifecycle.start(given, run, Options(tenant=tenant))).to_run(), False
         stored = await journal.load(run)
         if stored.row.agent != agent:
             raise RunError(f"Run {run} belongs to the agent '{stored.row.agent}', not '{agent}'.")
         if stored.row.status not in ("running", "interrupted"):
             return stored.frame.to_run(), True
         # Not by `start`, which would take a renewed credential for another input.
-        hidden = [name for name, value in stored.start.input.items() if markers(value)]
-        again = {name: given.data[name] for name in hidden if name in given.data}
+        again = secrets_of(given, stored)
         return (await lifecycle.resume(run, {}, Options(secrets=again))).to_run(), False
     finally:
         lifecycle.vaults.pop(run, None)  # A batch answers nothing, so it needs them no more.
 
 
-def _worded(error: Exception) -> str:
+def secrets_of(given: Source, stored: StoredRun) -> dict[str, Any]:
+    """Give the inputs that a run must be given again, since they were not stored."""
+    hidden = [name for name, value in stored.start.input.items() if markers(value)]
+    return {name: given.data[name] for name in hidden if name in given.data}
+
+
+def worded(error: Exception) -> str:
     if isinstance(error, InputError):
         return " ".join(f"{problem.message} {problem.hint}".strip() for problem in error.problems)
     return str(error)

@@ -1,23 +1,18 @@
-"""Report a batch: each line as it ends, a progress bar in a terminal, and the summary."""
+"""Report a batch: each line as it ends, and the summary."""
 
 from __future__ import annotations
 
-import contextlib
-import os
-import sys
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rolegraph._base.codec import show
 from rolegraph._base.diagnostics import plural
+from rolegraph._cli.batch.progress import Progress
 from rolegraph._cli.batch.runner import LineResult
 from rolegraph._views.terminal import output
-
-if TYPE_CHECKING:
-    from rich.progress import Progress
 
 # A batch exits with the code of the first of these that any line has.
 _CODES = {"invalid": output.BAD_USAGE, "refused": output.BAD_USAGE} | {
@@ -30,8 +25,7 @@ _OUTCOMES = (*_STATUSES, "invalid", "refused", "interrupted")  # These three hav
 class Summary:
     def __init__(self, resuming: Callable[[str], str], *, as_json: bool) -> None:
         self._resuming, self._as_json = resuming, as_json
-        self._out = sys.stdout  # The real one, while what tools print is sent elsewhere.
-        self._bar: Progress | None = None
+        self.progress = Progress()
         self._began = time.monotonic()
         self._counts: Counter[str] = Counter()
         self._skipped = self._repeated = 0
@@ -53,8 +47,7 @@ class Summary:
         if outcome.run and not outcome.skipped:
             for name in self._spent:
                 self._spent[name] += getattr(outcome.run.usage, name)
-        if self._bar:
-            self._bar.update(self._bar.task_ids[0], advance=1, description=self._by_outcome())
+        self.progress.advance(self._by_outcome)
         if outcome.error:
             why = output.one_line(outcome.error)
             output.complain(f"line {outcome.line}: {outcome.status}: {why}")
@@ -62,8 +55,8 @@ class Summary:
         if self._as_json:
             own = {name: value for name, value in vars(outcome).items() if name != "run"}
             self.print_json(own | (vars(outcome.run) if outcome.run else {}))
-        elif not outcome.error and not (is_routine and (self._bar or outcome.skipped)):
-            self._print(self._told(outcome))
+        elif not outcome.error and not (is_routine and (self.progress.is_shown or outcome.skipped)):
+            self.progress.print(self._told(outcome))
 
     def _told(self, outcome: LineResult) -> str:
         run, text = outcome.run, f"line {outcome.line}: {outcome.status}"
@@ -101,50 +94,15 @@ class Summary:
         if cost := self._spent["cost"]:
             spent.append(f"cost {cost.normalize():f}")
         head = plural(lines, "line") + ("" if is_complete else " so far")
-        self._print(f"{head}: {self._by_outcome() or 'nothing to run'} ({', '.join(spent)})")
+        self.progress.print(
+            f"{head}: {self._by_outcome() or 'nothing to run'} ({', '.join(spent)})"
+        )
         if self._skipped:
-            self._print(f"{self._skipped:,} had been run before. A new --run-id runs all afresh.")
+            self.progress.print(
+                f"{self._skipped:,} had been run before. A new --run-id runs all afresh."
+            )
         if self._repeated:
-            self._print(f"{self._repeated:,} repeated an earlier line, and shared its run.")
+            self.progress.print(f"{self._repeated:,} repeated an earlier line, and shared its run.")
 
     def print_json(self, data: Any) -> None:
-        self._print(output.json_text(data))
-
-    def _print(self, text: str) -> None:
-        text = output.safe(text, self._out.encoding)
-        if self._bar and self._out.isatty():
-            self._bar.console.out(text, highlight=False)
-        else:
-            print(text, file=self._out, flush=True)
-
-    @contextlib.contextmanager
-    def showing_progress(self, count: Callable[[], int | None]) -> Iterator[None]:
-        """Show a bar on standard error, if that is a terminal. `count` gives the total."""
-        if not output.takes_codes(sys.stderr):
-            yield
-            return
-        from rich import progress
-        from rich.console import Console
-
-        self._bar = progress.Progress(
-            progress.BarColumn(20),
-            progress.MofNCompleteColumn(),
-            progress.TimeRemainingColumn(),
-            progress.TextColumn("{task.description}", markup=False),
-            console=Console(file=sys.stderr, soft_wrap=True),
-            transient=True,
-            redirect_stdout=sys.stdout.isatty(),
-            refresh_per_second=4,
-        )
-        self._bar.add_task("", total=count())
-        try:
-            with self._bar:
-                yield
-        finally:
-            self._bar = None
-
-    def abandon(self, last_words: str) -> None:
-        """Give the cursor back, when the process is about to exit without unwinding."""
-        if self._bar:
-            os.write(2, b"\x1b[?25h\n")
-        os.write(2, f"{last_words}\n".encode())
+        self.progress.print(output.json_text(data))

@@ -15,7 +15,8 @@ from rolegraph._views.terminal.output import BAD_USAGE, FAILED, print_json, prin
 from rolegraph.errors import GraphError, Problem, RunError
 
 if TYPE_CHECKING:
-    from rolegraph._checks.bounds import Bounds
+    from rolegraph._checks.report import Report
+    from rolegraph._checks.writes import Guards
 
 
 def check(
@@ -28,30 +29,33 @@ def check(
     from rolegraph._checks.report import report_on
 
     problems: list[Problem] = []
-    bounds: dict[str, Bounds | None] = {}
+    reports: dict[str, Report | None] = {}
     for graph in graphs:
         try:
             with quiet():
                 report = report_on(load_graph(graph, tools))
-            found, bounds[graph] = report.problems, report.bounds
+            found, reports[graph] = report.problems, report
         except GraphError as error:
-            found, bounds[graph] = error.problems, None
+            found, reports[graph] = error.problems, None
         problems += found
         if not as_json:
-            _print_report(graph, found, bounds[graph])
+            _print_report(graph, found, reports[graph])
     errors = [problem for problem in problems if strict or problem.severity == "error"]
     if as_json:
-        print_json({"ok": not errors, "problems": problems, "bounds": bounds})
+        bounds = {graph: it and it.bounds for graph, it in reports.items()}
+        writes = {graph: it and it.writes for graph, it in reports.items()}
+        print_json({"ok": not errors, "problems": problems, "bounds": bounds, "writes": writes})
     if any(error.code == "no-file" and error.line is None for error in errors):
         raise typer.Exit(BAD_USAGE)  # There was nothing to check.
     raise typer.Exit(FAILED if errors else 0)
 
 
-def _print_report(graph: str, problems: list[Problem], bounds: Bounds | None) -> None:
+def _print_report(graph: str, problems: list[Problem], report: Report | None) -> None:
     for problem in problems:
         say(str(problem))
-    if bounds is None:
+    if report is None:
         return
+    bounds = report.bounds
     say(f"{graph}: {plural(len(problems), 'warning') if problems else 'ok'}", "bold")
     say(
         "  It ends, since each cycle takes one of these:"
@@ -66,6 +70,19 @@ def _print_report(graph: str, problems: list[Problem], bounds: Bounds | None) ->
         amount = "no bound" if most is None else f"at most {most:,}"
         rows.append([unit.replace("_", " "), amount, f"most from {edge}" if edge else ""])
     print_table(rows, "  ")
+    for tool, guards in report.writes.items():
+        _print_guards(tool, guards)
+
+
+def _print_guards(tool: str, guards: Guards) -> None:
+    planners = ", ".join(f"{name} (a {maker})" for name, maker in guards.planners.items())
+    say(f"  {tool} is planned by {planners}. Before it, on every path:")
+    lines = [f"rule: {sentence}" for sentence in guards.rules]
+    lines += [f"approval, when {' or '.join(guards.approvals)}"] * bool(guards.approvals)
+    lines += [f"the verdict of {', '.join(guards.verdicts)}"] * bool(guards.verdicts)
+    otherwise = "nothing" if guards.unguarded else "a rule, an approval or a verdict"
+    for line in lines or [otherwise]:
+        say(f"    {' '.join(line.split())}")
 
 
 def schema(as_json: Json = False) -> None:

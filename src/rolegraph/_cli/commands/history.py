@@ -87,7 +87,7 @@ async def _prune(journal: Journal, rows: AsyncIterator[RunRow], age: str) -> lis
         raise RunError(f"--prune takes an age such as 12h, 30d or 8w, not '{age}'.")
     before = time.time() - int(found[1]) * _UNITS[found[2]]
     old = [row.id for row in await _oldest_first(rows) if row.updated < before]
-    return [run for run in old if await journal.prune(run)]
+    return [pruned for run in old for pruned in await journal.prune(run, before)]
 
 
 def show(
@@ -108,6 +108,9 @@ def show(
         raise RunError("--html - and --json both need standard output. Name a file.")
     with contextlib.closing(Journal(journal, create=False)) as opened:
         history = block_on(opened.history(run))
+        thread = [history]
+        while scenario and (earlier := thread[-1].start.after):
+            thread.append(block_on(opened.history(earlier)))
     resume, result = options.resume_command(run, journal, history.start.temporal), history.outcome
     if html is not None:
         _write_page(history, html, resume)
@@ -118,7 +121,7 @@ def show(
 
         if result is None or result.status == "cancelled":
             raise RunError(f"Run {run} is {history.row.status}, so it has no ending to expect.")
-        print(as_scenario(result, history), end="")
+        print(as_scenario(result, thread[::-1]), end="")
     elif as_json:
         summary = (vars(result) if result else {}) | row_as_json(history.row)
         print_json(summary | {"records": [record_as_json(record) for record in history.records]})

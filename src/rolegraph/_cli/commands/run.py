@@ -26,7 +26,7 @@ def run(
     graph: options.GraphFile,
     input: str | None = option("JSON|@FILE", "The input. @- reads standard input."),
     sets: Annotated[Strings, repeatable("--set", "NAME=VALUE", "One input.")] = None,
-    each: str | None = option("FILE", "Run once for each JSON line. - reads standard input."),
+    each: str | None = option("FILE", "Run once for each JSON line or CSV row. - is stdin."),
     concurrency: int | None = option("N", "Runs at once with --each. Default: 8.", min=1),
     tools: options.ToolFiles = None,
     models: options.ModelNames = None,
@@ -40,7 +40,7 @@ def run(
     from rolegraph._cli.follow import follow
     from rolegraph._journal import Journal
 
-    _refuse_models(temporal, models)
+    refuse_models(temporal, models)
     load = partial(options.load_graph, graph, tools, options.models_named(models))
     if each is not None:
         from rolegraph._cli.batch.command import Each, run_each
@@ -101,7 +101,7 @@ def resume(
     from rolegraph._hosts.selection import lifecycle_of
     from rolegraph._journal import Journal
 
-    _refuse_models(temporal, models)
+    refuse_models(temporal, models)
     answers = _answers(approve or [], reject or [], edit, answer, settle)
     secrets = options.read_input(input, sets).data
     if not isinstance(secrets, dict):
@@ -158,7 +158,7 @@ def _answers(
     return dict(given)
 
 
-def _refuse_models(temporal: str | None, models: list[str] | None) -> None:
+def refuse_models(temporal: str | None, models: list[str] | None) -> None:
     if temporal is not None and models:
         raise RunError(
             "On Temporal the workers call the models. Give --model to `rolegraph worker`."

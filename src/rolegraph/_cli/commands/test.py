@@ -19,7 +19,7 @@ def run_scenarios(
     faults: bool = switch("--faults", "Also fail each call in turn, by each kind."),
     as_json: Json = False,
 ) -> None:
-    """Run the scenarios in NAME.test.yaml beside each graph, and list the edges that none took."""
+    """Run the scenarios in NAME.test.yaml beside each graph, and list what none of them tried."""
     from rolegraph._scenarios.runner import Suite
     from rolegraph._scenarios.spec import scenario_files
 
@@ -43,6 +43,7 @@ def run_scenarios(
         ]
         file, untaken = suite.source.name, suite.untaken(results)
         reports.append({"file": file, "scenarios": rows, "untaken": untaken, "faults": table})
+        reports[-1]["untripped"] = suite.untripped(results)
         if not as_json:
             _print(reports[-1])
     verdicts = [bool(row["mistakes"]) for report in reports for row in report["scenarios"]]
@@ -62,6 +63,10 @@ def _print(report: dict[str, Any]) -> None:
     say("  Edges that no scenario took:" if report["untaken"] else "  Every edge was taken.")
     for edge in report["untaken"]:
         say(f"    {edge}")
+    if report["untripped"]:
+        say("  Rules that no scenario tripped:")
+    for rule in report["untripped"]:
+        say(f"    {rule}")
     rows = [["scenario", "failed call", "by", "the run ends as"]]
     for row in report["faults"]:
         for ending in dict.fromkeys(row["endings"].values()):

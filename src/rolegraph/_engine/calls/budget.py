@@ -12,14 +12,12 @@ from dataclasses import replace
 from decimal import Decimal
 
 from rolegraph._engine.context import Context
-from rolegraph._engine.world import Attempt
-from rolegraph._graph.spec.models import Price
+from rolegraph._engine.world import Attempt, Prompt
+from rolegraph._graph.spec.models import DEFAULT_MAX_TOKENS, Price
 from rolegraph._state.frame import Frame
 from rolegraph._state.history import count_reply
 from rolegraph._state.records import AttemptRecord, CallRecord, Outcome, StepRecord
 from rolegraph.errors import ToolFailure
-
-DEFAULT_MAX_TOKENS = 4096  # Under a budget of tokens or cost, where the model sets no limit.
 
 _FREE = Price(input=Decimal(0), output=Decimal(0))
 
@@ -35,6 +33,10 @@ def _counted(top: Frame) -> dict[str, int]:
 def _in_finished(record: AttemptRecord, frame: Frame) -> bool:
     """Whether a record is of a sub-agent that ended before a pause, and so was counted then."""
     return any(f"/{id}@" in record.visit.scope for id in frame.finished)
+
+
+def _wanted(prompt: Prompt) -> int:
+    return prompt.max_tokens or prompt.models.spec(prompt.model).longest_reply or DEFAULT_MAX_TOKENS
 
 
 class Meter:
@@ -118,13 +120,13 @@ class Meter:
         )
         price, cap = prompt.price or _FREE, prompt.max_tokens
         if (paid := self._paid_models.pop(key, None)) is None:
-            cap = await self._admit(prompt.input_tokens, prompt.max_tokens, price)
+            cap = await self._admit(prompt, price)
             if limit is not None and self._usage.model_calls + len(self._paid_models) >= limit:
                 raise self._spent(f"the budget of {limit} model calls is spent")
         most = (paid.outcome.tokens or (0, 0)) if paid else (prompt.input_tokens, cap or 0)
         self._reserved[key] = sum(most), price.of(*most)
         self._usage.model_calls += 1
-        is_lowered = cap is not None and cap < (prompt.max_tokens or DEFAULT_MAX_TOKENS)
+        is_lowered = cap is not None and cap < _wanted(prompt)
         capped = replace(prompt, max_tokens=cap, is_rationed=is_lowered or prompt.is_rationed)
         try:
             outcome = await self._onward(replace(attempt, prompt=capped))
@@ -139,11 +141,11 @@ class Meter:
         self._count(outcome, price)
         return outcome
 
-    async def _admit(self, sent: int, max_tokens: int | None, price: Price) -> int | None:
+    async def _admit(self, prompt: Prompt, price: Price) -> int | None:
         """Wait until the budget has room for a call, and give the limit for its reply."""
         if self._budget.tokens is None and self._budget.cost is None:
-            return max_tokens
-        wanted = max_tokens or DEFAULT_MAX_TOKENS
+            return prompt.max_tokens
+        sent, wanted = prompt.input_tokens, _wanted(prompt)
         while (room := self._room(sent, price)) < wanted and self._reserved:
             self._released.clear()
             await self._released.wait()

@@ -14,12 +14,13 @@ from rolegraph._base.expressions import EvaluationError
 from rolegraph._base.secrets import mask_urls
 from rolegraph._base.values import MARKER
 from rolegraph._engine.calls.identity import CallIndex
+from rolegraph._engine.calls.rules import Refusal, Rulebook
 from rolegraph._engine.calls.site import CallSite
 from rolegraph._engine.context import Context
 from rolegraph._graph.tools.registry import Tool
-from rolegraph._state.frame import CallFailure, CallState
+from rolegraph._state.frame import CallFailure, CallState, Frame
 from rolegraph._state.records import Outcome
-from rolegraph._state.waits import Approval
+from rolegraph._state.waits import Approval, Confirmation
 from rolegraph.errors import ToolFailure
 
 _REREAD = "its arguments rest on a read that was made again, or on an answer, after a like write"
@@ -33,10 +34,11 @@ class Scene:
     index: CallIndex
     names: dict[str, Any]  # What a policy may read beside a call's arguments.
     pauses: int
+    rules: Rulebook
 
 
-# A guard allows with None, refuses with a failure, asks for an approval, or knows the outcome.
-Ruling: TypeAlias = CallFailure | Approval | Outcome | None
+# A guard allows with None, refuses with a failure, asks a person, or knows the outcome.
+Ruling: TypeAlias = CallFailure | Approval | Confirmation | Outcome | None
 Guard: TypeAlias = Callable[[Scene, CallState, CallSite], Awaitable[Ruling]]
 
 
@@ -53,15 +55,44 @@ def key_of(tool: Tool, args: dict[str, Any]) -> str | None:
     return key
 
 
+async def _obeys_rules(scene: Scene, call: CallState, site: CallSite) -> Ruling:
+    if call.tool in scene.rules.tools and not (call.is_under_way or call.awaits):
+        site.judgement = await scene.rules.judge(call, site)
+    return call.awaits
+
+
+async def _still_obeys_rules(scene: Scene, call: CallState, site: CallSite) -> Ruling:
+    if call.tries and site.judgement:
+        return await _obeys_rules(scene, call, site) or await _is_confirmed(scene, call, site)
+    return None
+
+
+async def _is_confirmed(scene: Scene, call: CallState, site: CallSite) -> Ruling:
+    if not (site.judgement and site.judgement.questions):
+        return None
+    context, question = scene.context, " ".join(dict.fromkeys(site.judgement.questions))
+    if call.is_confirmed and call.question != question:
+        read = {"asked": call.question, "now": question}
+        call.is_confirmed = False
+        raise scene.rules.refuse(call, site, Refusal("what the user confirmed is still so", read))
+    if call.is_confirmed:
+        return None
+    call.question = question
+    call.args = site.tool.function.spelled_out(call.args, context.vault.admit)
+    return Confirmation(
+        call.request_id(context.frame.id), call.tool, call.args, site.step, question
+    )
+
+
 async def _has_a_key(scene: Scene, call: CallState, site: CallSite) -> Ruling:
     if call.effect != "read":
-        call.key = key_of(site.tool, call.args)
+        call.key, call.tenant = key_of(site.tool, call.args), scene.context.tenant
     return None
 
 
 async def _is_undecided(scene: Scene, call: CallState, site: CallSite) -> Ruling:
-    """Nobody is asked about a write whose claim in the journal settles it already."""
-    if site.tool.is_graph or not (call.key or call.in_doubt):
+    """Nobody is asked about a write that the journal settles already, by its key or quota."""
+    if site.tool.is_graph or not (call.key or call.in_doubt or call.shares):
         return None
     attempt = site.next_attempt(call, scene.context.visit, scene.pauses)
     return await scene.context.world.look_up(attempt)
@@ -83,9 +114,16 @@ def _why_ask(scene: Scene, call: CallState, site: CallSite) -> str:
         return site.approval
     if call.leave == "withheld":
         return "it was rejected before, or what it was approved on has changed"
+    if _succeeds_a_request(scene.context.frame, call, site):
+        return "the graph has changed the call that a person was asked about"
+    scopes = site.judgement.scopes if site.judgement else ()
     for condition in tool.approve:
+        args, names = call.args, scene.names
+        for policy, read in (scope for scope in scopes if scope[0].approve is condition):
+            args = {name: value for name, value in args.items() if name not in policy.given}
+            names = names | read
         try:
-            if tool.meets(condition, call.args, scene.names):
+            if tool.meets(condition, args, names):
                 return f"the policy of {tool.name} has `approve: {condition.text}`"
         except EvaluationError as error:
             return f"the policy of {tool.name} could not be decided: {error}"
@@ -95,6 +133,14 @@ def _why_ask(scene: Scene, call: CallState, site: CallSite) -> str:
     if repeats and site.reread and (call.is_unsent or not call.attempts):
         return _REREAD
     return "it was asked for before, and has no answer" if call.leave == "asked" else ""
+
+
+def _succeeds_a_request(frame: Frame, call: CallState, site: CallSite) -> bool:
+    """Whether it is a new call of such a step. If that step is gone, any new write may be."""
+    if not frame.asked_before or call.id in frame.asked_before or site.purpose or call.attempts:
+        return False
+    steps = frame.asked_before.values()
+    return site.step in steps or (call.effect != "read" and None in steps)
 
 
 async def _rests_on_fresh_facts(scene: Scene, call: CallState, site: CallSite) -> Ruling:
@@ -108,13 +154,20 @@ async def _rests_on_fresh_facts(scene: Scene, call: CallState, site: CallSite) -
     return None
 
 
-UP_TO_APPROVAL: Sequence[Guard] = (_has_a_key, _is_undecided, _is_approved)
-BEFORE_EACH_TRY: Sequence[Guard] = (_rests_on_fresh_facts,)
+UP_TO_APPROVAL: Sequence[Guard] = (
+    _obeys_rules,
+    _has_a_key,
+    _is_undecided,
+    _is_confirmed,
+    _is_approved,
+)
+BEFORE_EACH_TRY: Sequence[Guard] = (_still_obeys_rules, _rests_on_fresh_facts)
 
 
-def is_guarded(call: CallState, site: CallSite) -> bool:
+def is_guarded(scene: Scene, call: CallState, site: CallSite) -> bool:
     """Whether any guard could have a say. Most reads are spared the cost of asking them."""
-    has_conditions = site.approval or site.tool.approve
+    has_conditions = site.approval or site.tool.approve or call.tool in scene.rules.tools
+    has_conditions = has_conditions or bool(scene.context.frame.asked_before)
     return call.effect != "read" or call.leave != "unasked" or bool(has_conditions)
 
 

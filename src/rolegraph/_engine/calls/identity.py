@@ -30,6 +30,7 @@ def keep(frame: Frame, edge: str) -> None:
         if call.lap != frame.lap:
             continue
         call.tries, call.undo = 0, None if call.status == "undone" else call.undo
+        call.is_cleared, call.awaits = False, None
         if not call.has_happened:
             call.failure = None
         elif call.effect == "read" and (
@@ -82,7 +83,7 @@ def new_lap(frame: Frame, going_on: str | None, *, may_recheck: bool) -> None:
     for part in () if may_recheck else parts:  # Else a value that grows would keep every lap's.
         reads = [read if read in frame.calls else None for read in part.reads]
         part.reads = reads if part.shape else [read for read in reads if read]
-    frame.rechecks, frame.early = {}, []
+    frame.rechecks, frame.early, frame.asked_before = {}, [], {}
 
 
 class _Remasked:
@@ -141,6 +142,7 @@ class CallIndex:
         self._by_signature: dict[str, list[CallState]] = {}  # Only those that another plan wanted.
         self._writes: dict[str, list[CallState]] = {}  # By tool.
         self._remasked: dict[tuple[str, int], _Remasked] = {}  # By tool, and the vault's size.
+        self._by_planned: dict[str, dict[str, list[CallState]]] = {}  # By tool.
         self._repeats: dict[str, int] = {}
         self._read_before: set[str] = set()
         self.tools_with_kept_writes: set[str] = set()
@@ -184,6 +186,23 @@ class CallIndex:
         if (item or 0) < len(slots) and (call := self._by_slot.get(slots[item or 0] or "")):
             return call
         return self._recorded.get((step, item))
+
+    def bound_before(self, tool: Tool, args: dict[str, Any], bound: list[str]) -> CallState | None:
+        """Take a kept write that a plan wanted with these arguments, whatever was bound in it.
+
+        What a write binds may change with the write itself, which must not make it another call.
+        """
+
+        def planned(args: dict[str, Any]) -> str:
+            return _but(frozenset(bound), tool.function.without_defaults(args))
+
+        if tool.name not in self._by_planned:
+            kept = self._by_planned[tool.name] = {}
+            for call in reversed(self._writes.get(tool.name, ())):
+                if call.status != "open" and call.round < self._frame.round:
+                    kept.setdefault(planned(call.unedited or call.args), []).append(call)
+        calls = self._by_planned[tool.name].get(planned(args))
+        return calls.pop() if calls else None
 
     def find(
         self, tool: Tool, args: dict[str, Any], name: str, slot: str, *, adopt: bool

@@ -11,9 +11,12 @@ from pydantic import BaseModel
 
 from rolegraph._base.codec import digest, plain
 from rolegraph._engine.context import Context
+from rolegraph._engine.prompts.attachments import Content
 from rolegraph._engine.prompts.data import render
 from rolegraph._engine.prompts.messages import assistant, conversation, user
-from rolegraph._engine.prompts.replies import read_fields, visible, without_thinking
+from rolegraph._engine.prompts.quoting import Quotes
+from rolegraph._engine.prompts.reasoning import visible, without_thinking
+from rolegraph._engine.prompts.replies import read_fields
 from rolegraph._engine.world import Prompt
 from rolegraph._graph.tools.registry import Tool
 from rolegraph._graph.tools.schemas import Shape
@@ -63,10 +66,18 @@ def wording(shape: type[BaseModel]) -> str:
     return "one JSON object, with these fields:\n" + "\n".join(lines)
 
 
+def _is_a_call(context: Context, answer: Any) -> bool:
+    """A model that has planned with tools may try to go on so when it is asked for the answer."""
+    has_planned = any(plan.history is not None for plan in context.frame.plans.values())
+    if not (has_planned and isinstance(answer, str)):
+        return False
+    return Quotes(context.graph.tools, list).holds_attempt(answer, in_sentences=False)
+
+
 def request_for(
     context: Context,
     alias: str,
-    text: str,
+    text: Content,
     history: list[Any],
     shape: type[BaseModel] | None,
     *,
@@ -76,10 +87,13 @@ def request_for(
 
     def read(reply: dict[str, Any]) -> Any:
         if shape:
-            return fields_of(context, shape, structured_text(reply))
-        if answer := without_thinking(reply["text"]).strip():
-            return answer
-        raise ToolFailure("invalid", "the model's reply is empty")
+            value = fields_of(context, shape, structured_text(reply))
+        elif not (value := without_thinking(reply["text"]).strip()):
+            raise ToolFailure("invalid", "the model's reply is empty")
+        if is_answer and _is_a_call(context, value.get("answer") if shape else value):
+            why = "The answer is a tool call, and no tool can be called now. Use plain words."
+            raise (Misfit if shape else ToolFailure)("invalid", why)
+        return value
 
     messages = conversation(f"Reply with {wording(shape)}" if shape else "", text, history)
     schema = shape.model_json_schema() if shape else None

@@ -22,13 +22,15 @@ from rolegraph._engine.calls.guards import (
 from rolegraph._engine.calls.identity import CallIndex
 from rolegraph._engine.calls.model_calls import Misfit
 from rolegraph._engine.calls.priority_semaphore import PrioritySemaphore
+from rolegraph._engine.calls.rules import Rulebook
 from rolegraph._engine.calls.site import CallSite
 from rolegraph._engine.calls.subagents import run_subagent
 from rolegraph._engine.context import Caller, Context
 from rolegraph._engine.world import Attempt
+from rolegraph._graph.tools.conditions import as_received
 from rolegraph._state.frame import CallFailure, CallState
 from rolegraph._state.records import ChosenRecord, KeptRecord, Outcome, StepRecord
-from rolegraph._state.waits import Approval, Wait
+from rolegraph._state.waits import Approval, Confirmation, Wait
 from rolegraph.errors import ToolFailure
 
 _MAX_DOUBLINGS = 10
@@ -74,7 +76,9 @@ class CallPipeline:
         self._busy: dict[str, asyncio.Event | None] = {}  # Calls, and what their twins wait on.
         *_, top = context.upwards()
         self._visit, self._pauses = context.visit, top.frame.pauses
-        self._scene = Scene(context, self.index, names, self._pauses)
+        self.rules = Rulebook(context, earlier, self.read_afresh)
+        self._scene = Scene(context, self.index, names, self._pauses, self.rules)
+        self._remembered = {name for above in context.upwards() for name in above.frame.made}
         reads = (c for c in self._frame.calls.values() if c.effect == "read" and not c.model)
         self._untouched = {call.id: call for call in reads}
         self._meter, self.earlier = Meter(context, earlier), earlier
@@ -89,15 +93,20 @@ class CallPipeline:
             await settled.wait()
         self._busy[call.id] = None
         try:
-            if is_guarded(call, site):
+            if is_guarded(self._scene, call, site):
                 await self.pass_guards(call, site, UP_TO_APPROVAL)
             while self._may_try(call, site):
-                if site.recheck and await self._is_stopped(call, site, BEFORE_EACH_TRY):
+                is_watched = site.recheck or site.judgement
+                if is_watched and await self._is_stopped(call, site, BEFORE_EACH_TRY):
                     break
                 await self._try(call, site)
         finally:
             if twins := self._busy.pop(call.id):
                 twins.set()
+        if call.tool in self._remembered:
+            args = as_received(site.tool.function, call.args)
+            for above, order in self._context.places(site.order(self._frame)):
+                above.frame.remember(call, order, args)
         return _value_of(call)
 
     def _note(self, kind: type[StepRecord], call: CallState, step: str, item: int | None) -> None:
@@ -116,7 +125,8 @@ class CallPipeline:
 
     async def _is_stopped(self, call: CallState, site: CallSite, guards: Sequence[Guard]) -> bool:
         match ruling := await rule_on(self._scene, call, site, guards):
-            case Approval():
+            case Approval() | Confirmation():
+                call.awaits = ruling if call.tool in self.rules.tools else None
                 if markers(call.args):  # A replay knows no secret by sight.
                     self._note_choice(call, site)
                 raise Waiting(ruling)
@@ -136,7 +146,7 @@ class CallPipeline:
         if site.adopts_early and call.signature in self._frame.early:
             self._frame.early.remove(call.signature)
             attempt = replace(attempt, early=True)
-        outcome = await self._make(attempt, site.rank)
+        outcome = await self._make(attempt, site)
         if site.request:
             outcome = await self._read_reply(call, site, outcome)
         self._apply(call, outcome)
@@ -159,7 +169,7 @@ class CallPipeline:
                 return Outcome(kind=failure.kind, message=failure.message)
             site = replace(site, request=site.request.corrected(outcome.value, failure.message))
         call.attempts += 1
-        outcome = await self._make(site.next_attempt(call, self._visit, self._pauses), site.rank)
+        outcome = await self._make(site.next_attempt(call, self._visit, self._pauses), site)
         return await self._read_reply(call, site, outcome, is_last=True)
 
     async def read_afresh(self, read: CallState, id: str, site: CallSite) -> Any:
@@ -175,9 +185,9 @@ class CallPipeline:
             self._frame.rechecks[id] = fresh.attempts
         return _value_of(fresh)
 
-    async def _make(self, attempt: Attempt, rank: float) -> Outcome:
+    async def _make(self, attempt: Attempt, site: CallSite) -> Outcome:
         # The tool's own limits come first, so that its queue does not hold the executor's places.
-        tool = attempt.tool
+        tool, rank = attempt.tool, site.rank
         if own := self._tool_widths.get(tool.name):
             await own.enter(rank)
         try:
@@ -186,7 +196,9 @@ class CallPipeline:
             elif not self._width.try_enter():
                 await self._width.enter(rank)
             try:
-                return await (self._delegate if tool.is_graph else self._meter.call)(attempt)
+                if tool.is_graph:
+                    return await self._delegate(attempt, site)
+                return await self._meter.call(attempt)
             finally:
                 self._width.leave()
         finally:
@@ -208,9 +220,11 @@ class CallPipeline:
         finally:
             turnstile.leave()
 
-    async def _delegate(self, attempt: Attempt) -> Outcome:
+    async def _delegate(self, attempt: Attempt, site: CallSite) -> Outcome:
         step = attempt.step + ("" if attempt.item is None else f"[{attempt.item}]")
-        caller = Caller(self._context, step, self._meter.call, self._shared)
+        caller = Caller(
+            self._context, step, site.order(self._frame), self._meter.call, self._shared
+        )
         self._note_choice(attempt.call, attempt)
         if outcome := await run_subagent(attempt.call, attempt.tool, caller):
             return outcome

@@ -17,7 +17,8 @@ from rolegraph._base.values import Unstorable
 from rolegraph._checks.calls import call_faults
 from rolegraph._engine.calls.identity import signature
 from rolegraph._engine.context import Context
-from rolegraph._engine.prompts.replies import Reader, without_thinking
+from rolegraph._engine.prompts.reasoning import without_thinking
+from rolegraph._engine.prompts.replies import Reader
 from rolegraph._engine.world import Pacing
 from rolegraph._graph.plans import ToolCall
 from rolegraph._graph.tools.registry import Tool
@@ -76,7 +77,7 @@ class EarlyStarter:
             return False
         self._names.add(name)
         is_limited = tool.policy.concurrency or tool.policy.rate or tool.policy.hedge
-        is_free = not (tool.approve or tool.prompt or tool.is_graph or is_limited)
+        is_free = not (tool.approve or tool.rules or tool.prompt or tool.is_graph or is_limited)
         if tool.effect.kind == "read" and is_free:
             self._waiting[name] = call
         return not any(call_faults(call, self._context.graph))
@@ -94,7 +95,7 @@ class EarlyStarter:
 
     def _start(self, name: str, call: ToolCall) -> None:
         tool = self._tools[call.tool]
-        given = call.arguments(self._values, list(tool.function.parameters))
+        given = call.arguments(self._values, list(tool.planned.parameters))
         args = tool.function.check(given, self._context.vault.admit)
         identity = signature(tool, args)
         if kept := self._kept.get(identity):

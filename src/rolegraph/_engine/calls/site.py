@@ -3,15 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from rolegraph._engine.calls.model_calls import ModelRequest
 from rolegraph._engine.world import DEFAULT_TIMEOUT, Attempt
 from rolegraph._graph.plans import Step
+from rolegraph._graph.spec import Policy
 from rolegraph._graph.tools.registry import Tool
-from rolegraph._state.frame import CallState
+from rolegraph._state.frame import CallState, Frame
+from rolegraph._state.recall import Order
 from rolegraph._state.records import VisitId
+
+
+@dataclass
+class Judgement:
+    """What rules that allow a call leave for the guards after them."""
+
+    questions: list[str] = field(default_factory=list)
+    scopes: list[tuple[Policy, dict[str, Any]]] = field(default_factory=list)  # What each read.
 
 
 @dataclass(kw_only=True)
@@ -29,6 +39,11 @@ class CallSite:
     adopts_early: bool = False  # No write comes before it, so an early read will do.
     timeout: float | None = None  # The step's own.
     rank: float = 0  # Of the calls that wait for a place, the highest gets it.
+    place: int = 0  # Of the step, in its plan.
+    judgement: Judgement | None = None  # The latest, where its tool has rules.
+
+    def order(self, frame: Frame) -> Order:
+        return [frame.visit, self.place, self.item or 0]
 
     def option(self, name: str) -> Any:
         """Give the step's own `retry` or `backoff`, or else that of its tool."""

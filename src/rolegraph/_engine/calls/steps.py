@@ -6,9 +6,10 @@ import contextlib
 import functools
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from rolegraph._base.concurrency import stop_if_cancelled
 from rolegraph._base.expressions import EvaluationError
 from rolegraph._base.secrets import alike, markers
 from rolegraph._base.values import Unstorable
@@ -42,6 +43,8 @@ class _Item:
     value: Any = None
     failure: ToolFailure | None = None
     waits: Sequence[Wait] = ()
+    args: dict[str, Any] | None = None  # None: it needs no call.
+    before: CallState | StepRecord | None = None
 
 
 @dataclass
@@ -87,7 +90,10 @@ class StepRunner:
         ]
 
     def waits(self) -> list[Wait]:
-        return list({w.id: w for _, item in self._in_order() for w in item.waits}.values())
+        """List what people are asked now. Confirmations are asked one at a time."""
+        waits = {wait.id: wait for _, item in self._in_order() for wait in item.waits}
+        first = next((wait for wait in waits.values() if wait.kind == "confirmation"), None)
+        return [wait for wait in waits.values() if wait.kind != "confirmation" or wait is first]
 
     def slots(self) -> dict[str, list[str | None]]:
         steps = (self._finished | self._items).items()
@@ -111,6 +117,14 @@ class StepRunner:
         if step.recheck:
             origins = ChainMap(self._origins_of_loop(step, items), self.origins)
             recheck = Recheck(self.context, self.calls, name, step.call.tool, origins)
+        for item in items:
+            self._work_out(name, item)
+        is_ruled = step.call.tool in self.calls.rules.tools
+        if is_ruled and self.calls.rules.bound(step.call.tool):
+            unbound = [item for item in items if item.args is not None and not item.before]
+            await schedule(
+                dict.fromkeys(range(len(unbound)), ()), lambda i: self._bind(name, unbound[i])
+            )
         repeats: dict[str, int] = {}
         wanted = []  # Calls get their identities here, in order, before any of them can start.
         for item in items:
@@ -122,6 +136,8 @@ class StepRunner:
             recheck.expect([item.call for item, _ in wanted if item.call])
         if len(wanted) == 1:
             await self._settle(*wanted[0])
+        elif self.context.graph.effect_of(step.call.tool).is_serial:
+            await self._settle_in_turn(wanted)
         else:
             await schedule(
                 dict.fromkeys(range(len(wanted)), ()), lambda i: self._settle(*wanted[i])
@@ -168,12 +184,37 @@ class StepRunner:
         return True
 
     def _arguments(self, call: ToolCall, values: Mapping[str, Any]) -> dict[str, Any]:
-        function = self.context.graph.tools[call.tool].function
+        """Work out those that a plan gives. If rules bind others, all are checked later."""
+        tool, admit = self.context.graph.tools[call.tool], self.context.vault.admit
         try:
-            given = call.arguments(values, list(function.parameters) if call.positional else [])
-            return function.check(given, self.context.vault.admit)
+            given = call.arguments(values, list(tool.planned.parameters) if call.positional else [])
+            return tool.check_planned(given, admit)
         except (EvaluationError, Unstorable) as error:
             raise ToolFailure("invalid", str(error)) from None
+
+    def _work_out(self, name: str, item: _Item) -> None:
+        step = self.plan.steps[name]
+        try:
+            item.before = self._decided(name, item) if self.calls.index.has_decided else None
+            if item.before and not item.failure:
+                item.args = item.before.args
+            elif not item.failure and (not step.when or step.when(item.values)):
+                item.args = self._arguments(step.call, item.values)
+        except EvaluationError as error:
+            item.failure = ToolFailure("invalid", str(error))
+        except ToolFailure as failure:
+            item.failure = failure
+
+    async def _bind(self, name: str, item: _Item) -> bool:
+        assert item.args is not None
+        tool, rules = self.context.graph.tools[self.plan.tools[name]], self.calls.rules
+        site = CallSite(step=name, tool=tool, item=item.index, place=self._places[name])
+        try:
+            kept = self.calls.index.bound_before(tool, item.args, rules.bound(tool.name))
+            item.args = (kept.unedited or kept.args) if kept else await rules.bind(site, item.args)
+        except ToolFailure as failure:
+            item.args, item.failure = None, failure
+        return True
 
     def _decided(self, name: str, item: _Item) -> CallState | StepRecord | None:
         """What was decided stands. A replay takes a record's word only for what is secret in it."""
@@ -182,8 +223,10 @@ class StepRunner:
         if before and (markers(before.args) or isinstance(before, KeptRecord)):
             # That also shows the vault any password that is written in the plan.
             with contextlib.suppress(ToolFailure, EvaluationError):
-                bare = self.context.graph.tools[step.call.tool].function.without_defaults
-                old, new = bare(before.args), bare(self._arguments(step.call, item.values))
+                tool = self.context.graph.tools[step.call.tool]
+                planned = {k: v for k, v in before.args.items() if k not in tool.bound}
+                bare = tool.function.without_defaults
+                old, new = bare(planned), bare(self._arguments(step.call, item.values))
                 # A kept call may be from before its text was known to hold a secret.
                 is_alike = alike(old, new) if markers(old) else markers(new) and alike(new, old)
                 binds = binds or bool(is_alike and (not step.when or step.when(item.values)))
@@ -194,11 +237,9 @@ class StepRunner:
     ) -> CallSite | None:
         """Find the item's call, unless it needs none or its arguments are wrong."""
         step, graph = self.plan.steps[name], self.context.graph
+        if (args := item.args) is None:
+            return None
         try:
-            before = self._decided(name, item) if self.calls.index.has_decided else None
-            if item.failure or (not before and step.when and not step.when(item.values)):
-                return None
-            args = before.args if before else self._arguments(step.call, item.values)
             tool = graph.tools[step.call.tool]
             request = request_of_tool(self.context, tool, args) if tool.prompt else None
             approve = step.approve is not None and step.approve(item.values)
@@ -211,14 +252,15 @@ class StepRunner:
             return None
         fence = self.plan.fences[name]
         identity = request.signature if request else signature(tool, args)
-        if tool.effect.kind == "read" and step.merge and not (request or tool.is_graph):
+        is_plain = not (request or tool.is_graph or tool.name in self.calls.rules.tools)
+        if tool.effect.kind == "read" and step.merge and is_plain:
             # Twins with no write between them share a slot.
             slot = f"{identity[:16]}/{fence}"
             adopt = not fence or graph.effect_of(self.plan.steps[fence].call.tool).kind is not None
         else:
             repeat = repeats[identity] = repeats.get(identity, -1) + 1
             slot, adopt = f"{identity[:16]}/{name}/{repeat}", True
-        slot = before.slot if before else slot
+        slot = item.before.slot if item.before else slot
         item.call = self.calls.index.find(tool, args, identity, slot, adopt=adopt)
         item.call.model = request.prompt.model if request else None
         why = f"the step has `approve: {step.approve.text}`" if step.approve and approve else ""
@@ -235,6 +277,7 @@ class StepRunner:
             adopts_early=not fence,
             timeout=timeout,
             rank=self._ranks.get(name, 0),
+            place=self._places[name],
         )
 
     async def _any_waits(self, wanted: list[tuple[_Item, CallSite]]) -> bool:
@@ -242,10 +285,20 @@ class StepRunner:
         for item, site in wanted:
             assert item.call is not None
             try:
-                await self.calls.pass_guards(item.call, site, UP_TO_APPROVAL)
+                if not item.call.is_cleared:
+                    await self.calls.pass_guards(item.call, site, UP_TO_APPROVAL)
+                    item.call.is_cleared = site.judgement is not None
             except Waiting as waiting:
                 item.waits = waiting.waits
         return any(item.waits for item, _ in wanted)
+
+    async def _settle_in_turn(self, wanted: list[tuple[_Item, CallSite]]) -> None:
+        """Judge each call on what the last has left, and word no question before its turn."""
+        for item, site in wanted:
+            stop_if_cancelled()
+            await self._settle(item, site)
+            if any(wait.kind == "confirmation" for wait in item.waits):
+                return
 
     async def _settle(self, item: _Item, site: CallSite) -> bool:
         assert item.call is not None
@@ -257,17 +310,20 @@ class StepRunner:
             item.failure = failure
         call, can_undo = item.call, site.options and site.options.undo
         if can_undo and call.has_happened and call.made_in is not None and call.undo is None:
-            item.call.undo = self._undo(site.step, item)
+            item.call.undo = await self._undo(site, item)
         return True
 
-    def _undo(self, name: str, item: _Item) -> Undo | None:
+    async def _undo(self, site: CallSite, item: _Item) -> Undo | None:
         """Work out a finished write's undo now, while the values that it reads are at hand."""
-        undo = self.plan.steps[name].undo
+        name, undo = site.step, self.plan.steps[site.step].undo
         if undo is None:
             return None
-        order = [self.context.frame.visit, self._places[name], item.index or 0]
+        order = site.order(self.context.frame)
         try:
             args = self._arguments(undo, ChainMap({name: item.value}, dict(item.values)))
+            if self.calls.rules.bound(undo.tool):
+                its = replace(site, tool=self.context.graph.tools[undo.tool], purpose="undo")
+                args = await self.calls.rules.bind(its, args)
         except ToolFailure as failure:
             return Undo(order, error=failure.message)
         # After a person's edit, only the write's own result can be trusted to say what was done.

@@ -7,6 +7,7 @@ from rolegraph._base.concurrency import stop_if_cancelled
 from rolegraph._engine.calls.pipeline import CallPipeline, Waiting
 from rolegraph._engine.calls.site import CallSite
 from rolegraph._engine.context import Context
+from rolegraph._graph.spec.nodes import MAX_STEPS
 from rolegraph.errors import ToolFailure
 from rolegraph.run import Failure
 
@@ -21,16 +22,17 @@ async def undo_lap(context: Context) -> list[Failure]:
     ]
     earlier = await context.world.earlier(context.visit)
     calls = CallPipeline(context, "undo", earlier, frame.names(), width=1)
-    for write, undo in sorted(writes, key=lambda pair: pair[1].order, reverse=True):
+    writes.sort(key=lambda pair: pair[1].order, reverse=True)
+    for turn, (write, undo) in enumerate(writes, -len(writes)):
         stop_if_cancelled()
         try:
             if undo.error is not None:
                 raise ToolFailure("invalid", undo.error)
             tool, name = context.graph.tools[undo.tool], digest("undo", write.id)
             call = calls.index.find(tool, undo.args, name, name, adopt=True)
-            await calls.settle(
-                call, CallSite(step=write.step, tool=tool, approval=undo.why, purpose="undo")
-            )
+            site = CallSite(step=write.step, tool=tool, approval=undo.why, purpose="undo")
+            site.place = 2 * MAX_STEPS + turn  # After any step of this visit.
+            await calls.settle(call, site)
         except Waiting as waiting:
             frame.waits = waiting.waits
             break
@@ -39,6 +41,8 @@ async def undo_lap(context: Context) -> list[Failure]:
             return [Failure(write.step, failure.kind, message, frame.at)]
         await context.world.free(write)
         write.status = "undone"
+        for above in context.upwards():
+            above.frame.remember(write)
         frame.unset([write.step] if write.step not in context.graph.spec.nodes else [])
         frame.results.pop(write.step, None)
     return []

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from rolegraph._engine.prompts.data import as_data
+from rolegraph._graph.plans import identifier
 from rolegraph._graph.spec import Planner
 from rolegraph._graph.tools.registry import Tool
 from rolegraph._graph.tools.schemas import Shape
@@ -40,20 +41,20 @@ def instructions(
 
 
 def _signature(tool: Tool) -> str:
-    function = tool.function
+    function = tool.planned
     whole = Shape.of(function.schema)
     arguments, notes = [], []
     for name, parameter in function.parameters.items():
         shape = Shape(function.schema["properties"].get(name), whole.root)
-        written = name if name.isidentifier() else f"**{{{name!r}}}"
-        arguments.append(
-            f"{written}: {shape.worded()}{'' if parameter.required else ' = optional'}"
-        )
+        takes = shape.worded() + ("" if parameter.required else " = optional")
+        is_plain = identifier(name) == name
+        arguments.append(f"{name}: {takes}" if is_plain else f"**{{{name!r}: {takes}}}")
         notes += [f"{name}: {shape.description}"] * bool(shape.description)
+    arguments += ["**others"] * function.takes_any
     returns = tool.returns.worded()
     head = f"{tool.name}({', '.join(arguments)})" + ("" if returns == "Any" else f" -> {returns}")
     effect = "It changes things." if tool.effect.kind == "write" else ""
-    lines = [" ".join(f"{tool.description} {effect}".split()), *notes]
+    lines = [" ".join(f"{tool.description} {effect}".split()), *notes, *_rules(tool)]
     return "\n    ".join([head, *filter(None, lines)])
 
 
@@ -61,8 +62,18 @@ def definition(tool: Tool) -> dict[str, Any]:
     """Describe a tool for a provider's own tool calling."""
     returns = tool.returns.worded()
     about = tool.description + ("" if returns == "Any" else f"\nReturns {returns}")
+    about = "\n".join([about, *_rules(tool)])
     described = {"name": tool.name, "description": about.strip() or tool.name}
-    return {"type": "function", "function": described | {"parameters": tool.function.schema}}
+    return {"type": "function", "function": described | {"parameters": tool.planned.schema}}
+
+
+def _rules(tool: Tool) -> list[str]:
+    """Tell a model what a call must meet, so that it can avoid a refusal."""
+    sentences = [sentence for policy in tool.rules for sentence in policy.require]
+    sentences += [quota.sentence for policy in tool.rules for quota in policy.quota]
+    lines = [f"A call is refused unless: {'; '.join(dict.fromkeys(sentences))}."] * bool(sentences)
+    asks = any(policy.confirm for policy in tool.rules)
+    return lines + ["Calling it asks the user to confirm, so do not ask first."] * asks
 
 
 def repair_note(

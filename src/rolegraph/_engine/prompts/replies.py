@@ -14,34 +14,21 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from rolegraph._engine.prompts.reasoning import visible
 from rolegraph._graph.plans import identifier
 from rolegraph._graph.spec.statements import end_of_statement
 from rolegraph._graph.tools.registry import Tool
 from rolegraph.errors import ToolFailure
 
-_LEAD = r"[ \t>]*(?:(?:[-*•]|\d+[.)]|(?i:step) \d+[:.])[ \t]+)?[`*]*"
+_LEAD = r"[ \t]*(?:>>> )?(?:(?:[-*•]|\d+[.)]|(?i:step) \d+[:.])[ \t]+)?[`*]*"
 _STATEMENT = re.compile(
-    rf"{_LEAD}(?P<name>[^\s=,:]+(?:, *\w+)*)(?:: *[\w\[\]]+)?[ \t]*=[ \t]*"
+    rf"{_LEAD}(?P<name>[^\s=,:>][^\s=,:]*(?:, *\w+)*)(?:: *[\w\[\]]+)?[ \t]*=[ \t]*"
     r"(?P<tool>[^\W\d][\w.\- ]*?)(?P<gap>[ \t]*)\("
 )
 _BARE_CALL = re.compile(rf"{_LEAD}(?:return |await )?[^\W\d][\w.\-]*\((.*\)[`*;.]*\s*(#.*)?|.*,|)$")
 _CALLED = re.compile(r"[^\W\d][\w.\-]*(?=\()")
 _BLOCK = re.compile(r"(\s*)(?:if|elif|else|for|while|try|except|with|def)\b.*:\s*(#.*)?$")
 _ANSWER = re.compile(r"(?im)^[ \t]*(?:##+ )?\**(?:final )?answer\**:\**[ \t]*")
-_TAGS = "think|thinking|reasoning|scratchpad"
-_THINKING = re.compile(rf"^[ \t]*<({_TAGS})>.*?(</\1>|\Z)", re.DOTALL | re.MULTILINE)
-_OPENED_BY_THE_PROMPT = re.compile(rf"\A.*</(?:{_TAGS})>[ \t]*$", re.DOTALL | re.MULTILINE)
-
-
-def without_thinking(text: str) -> str:
-    """Drop the reasoning that some models put into the text of their reply."""
-    return _OPENED_BY_THE_PROMPT.sub("", _THINKING.sub("", text), 1) if "<" in text else text
-
-
-def visible(text: str) -> str:
-    """Give the part of a growing reply that cannot turn out to be reasoning."""
-    may_open = any(tag.startswith(text.lstrip()) for tag in ("<think>", "<thinking>"))
-    return "" if may_open else without_thinking(text).lstrip()
 
 
 def visible_answer(text: str) -> str:
@@ -63,6 +50,7 @@ class Reader:
     position: int = 0
     answer_at: int | None = None
     faults: dict[str, str] = field(default_factory=dict)  # By the line.
+    prose: list[str] = field(default_factory=list)  # The lines passed over, but for fences.
     _fence: int = 0
     _fences_of_writes: dict[str, int] = field(default_factory=dict)
     _block: tuple[int, str] | None = None  # The indentation and the text of an `if` or its like.
@@ -105,6 +93,7 @@ class Reader:
     def _pass_over(self, line: str) -> None:
         said = line.strip()
         self._fence += said.startswith("```")
+        self.prose += [] if re.fullmatch(r"(```\w*)?", said) else [line]
         if block := _BLOCK.match(line[:400]):
             self._block = len(block[1]), said
         called = [identifier(name) for name in _CALLED.findall(line[:400])]
@@ -112,9 +101,12 @@ class Reader:
             return
         if _BARE_CALL.match(line[:400]) and not line.rstrip("`*").endswith("(s)"):
             self.faults[said] = f"`{said}` has no name. Write it as name = tool(argument=value)."
-        elif any(map(self._writes, called)):
+        elif any(map(self._writes, called)) or (
+            said.startswith(">") and any(name in self.tools for name in called)
+        ):
             form = "Write each call on a line of its own, as name = tool(argument=value)."
-            self.faults[said] = f"`{said}` is not a step. {form} Put any prose after Answer:"
+            aside = "Put any prose, and any call that you only quote, after Answer:"
+            self.faults[said] = f"`{said}` is not a step. {form} {aside}"
 
     def _look_around(self, line: str, tool: str) -> None:
         if self._block and len(line) - len(line.lstrip()) > self._block[0]:
@@ -128,29 +120,6 @@ class Reader:
             self.faults[f"# {tool}"] = (
                 f"{tool} is called in two blocks. Give one plan, in one block."
             )
-
-
-def calls_in_json(text: str, tools: Mapping[str, Tool]) -> list[dict[str, Any]]:
-    """Read tool calls that a server left as text: in `<tool_call>` tags, or as the whole reply."""
-    whole = re.sub(r"\A```\w*|```\Z", "", text.strip())
-    tagged = [part.partition("</tool_call>")[0] for part in text.split("<tool_call>")[1:]]
-    try:
-        found = [json.loads(part, strict=False) for part in tagged or [whole]]
-    except (ValueError, RecursionError):
-        if tagged:
-            raise ToolFailure("invalid", "A <tool_call> does not hold valid JSON.") from None
-        return []
-    calls = []
-    for call in (c for part in found for c in (part if isinstance(part, list) else [part])):
-        name = call.get("name") if isinstance(call, dict) else None
-        args = call.get("arguments", call.get("parameters")) if isinstance(name, str) else None
-        if isinstance(args, dict) and (tagged or identifier(call["name"]) in tools):
-            calls.append({"id": None, "name": name, "args": args})
-        elif tagged:
-            raise ToolFailure("invalid", 'A <tool_call> needs "name" and "arguments".')
-        else:
-            return []
-    return calls
 
 
 def read_fields(model: type[BaseModel], text: str) -> dict[str, Any]:

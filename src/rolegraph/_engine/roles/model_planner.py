@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import chain, count
 from typing import Any
 
 from rolegraph._base.codec import digest
@@ -12,21 +14,20 @@ from rolegraph._engine.calls.model_calls import ModelRequest, fields_of, wording
 from rolegraph._engine.calls.prefetch import EarlyStarter
 from rolegraph._engine.prompts import planning
 from rolegraph._engine.prompts.data import as_data
+from rolegraph._engine.prompts.markup import Call
 from rolegraph._engine.prompts.messages import (
     Message,
     answered,
     assistant,
     conversation,
     outcome_lines,
+    results_turn,
     user,
 )
-from rolegraph._engine.prompts.replies import (
-    Reader,
-    calls_in_json,
-    visible,
-    visible_answer,
-    without_thinking,
-)
+from rolegraph._engine.prompts.proposals import ProposalReader
+from rolegraph._engine.prompts.quoting import Quotes
+from rolegraph._engine.prompts.reasoning import visible
+from rolegraph._engine.prompts.replies import visible_answer
 from rolegraph._engine.roles.arguments import Inputs
 from rolegraph._engine.roles.prompting import (
     alias_of,
@@ -41,6 +42,7 @@ from rolegraph._graph.spec import Executor, Planner
 from rolegraph._graph.spec.models import reply_model
 from rolegraph._state.frame import PlanState
 from rolegraph._state.provenance import Origin
+from rolegraph._state.waits import DECLINED
 from rolegraph.errors import ToolFailure
 from rolegraph.run import Failure
 
@@ -81,10 +83,15 @@ class ModelPlanner:
             if self._is_native
             else [],
             max_tokens=self._context.graph.models.spec(alias_of(self.inputs)).max_tokens,
-            listener=self._listener,
+            listener=None if self._is_native else self._listener,
             answer=part if gives_answer(self.inputs) and not self._shape else None,
         )
-        read, origin = await consult(self.inputs, ModelRequest(prompt, self._read))
+        tools = self._context.graph.tools
+        quotes = Quotes(tools, lambda: _data_in(messages, frame.input))
+        own = [*old.steps.values()] if old and isinstance(old.steps, dict) else []
+        reader = ProposalReader(tools, quotes, self._is_native, own)
+        request = ModelRequest(prompt, lambda reply: self._read(reply, reader, history))
+        read, origin = await consult(self.inputs, request)
         frame.proposal = read["written"]
         said = answered([*history, assistant(read["reply"])], {})
         value = {"steps": read["steps"], "answer": read["answer"], "messages": said}
@@ -114,7 +121,7 @@ class ModelPlanner:
             # The faults of a plan are in our own words. A tool's may be anyone's.
             failure.message
             if failure.step == failure.node and failure.kind == "invalid"
-            else f"{failure.step}: {failure.kind}: {as_data(failure.message, limit)}"
+            else f"{failure.step}: {_kind(failure)}: {as_data(failure.message, limit)}"
             for failure in frame.failures[:_MAX_FAULTS]
         ]
         verdict = frame.values.get(frame.judge) if frame.judge else None
@@ -122,22 +129,19 @@ class ModelPlanner:
             verdict = {key: value for key, value in verdict.items() if value not in (None, "", [])}
         return planning.repair_note(frame.proposal, results, failures, verdict, limit)
 
-    def _read(self, reply: dict[str, Any]) -> dict[str, Any]:
-        text, reader = without_thinking(reply["text"]), Reader(self._context.graph.tools)
-        spelt = [] if reply["tool_calls"] else calls_in_json(text, self._context.graph.tools)
-        native = self._native_steps(reply["tool_calls"] or spelt)
-        statements = native or list(reader.statements(text, is_whole=True))
-        if not native and reader.is_only_an_answer(statements, is_native=self._is_native):
-            statements, reader.faults = [], {}
-        answer: Any = None
-        if reader.answer_at is not None or not statements:
-            answer = text[reader.answer_at or 0 :].strip() or None
+    def _read(
+        self, reply: dict[str, Any], reader: ProposalReader, history: list[Message]
+    ) -> dict[str, Any]:
+        proposal = reader.read(reply)
+        native = self._native_steps(proposal.calls, history)
+        statements = native or proposal.statements
+        answer: Any = proposal.answer
         lines = [f"{name} = {call}" for name, call in statements]
-        lines += [*reader.faults, *reply.get("broken", ())]
-        lines += [f"Answer: {answer}"] if answer and not reader.faults else []
+        lines += [*proposal.faults, *reply.get("broken", ())]
+        lines += [f"Answer: {answer}"] if answer and not proposal.faults else []
         written = self._frame.proposal = "\n".join(lines)
 
-        faults = list(reader.faults.values())
+        faults = list(proposal.faults.values())
         faults += [
             f"The arguments of {call} are not valid JSON." for call in reply.get("broken", ())
         ]
@@ -160,13 +164,19 @@ class ModelPlanner:
             "written": written,
         }
 
-    def _native_steps(self, calls: list[dict[str, Any]]) -> list[tuple[str, str]]:
-        """Write tool calls as statements of literals, so that no argument can be an expression."""
+    def _native_steps(self, calls: list[Call], history: list[Message]) -> list[tuple[str, str]]:
+        """Write tool calls as statements of literals, so that no argument can be an expression.
+
+        Each call gets an id that no other in the conversation has, since results go by id.
+        """
+        taken = {call["id"] for message in history for call in message.get("tool_calls") or ()}
         steps, visit = [], self._frame.visits[self._frame.at]
         for place, call in enumerate(calls, 1):
             tool = identifier(call["name"])
             name = f"{tool.lstrip('_')}_{visit}" + (f"_{place}" if place > 1 else "")
-            call["id"] = call["id"] or name
+            ids = chain([call["id"], name], (f"{name}_{n}" for n in count(len(taken))))
+            call["id"] = next(id for id in ids if id and id not in taken)
+            taken.add(call["id"])
             args = [
                 f"{key}={value!r}" if identifier(key) == key else f"**{ {key: value}!r}"
                 for key, value in call["args"].items()
@@ -188,11 +198,29 @@ class ModelPlanner:
         tried.append(plan)
 
 
+def _data_in(messages: list[Message], input: dict[str, Any]) -> Iterator[str]:
+    """Give what a request holds that neither the graph's author nor the model wrote."""
+    yield from (value for value in input.values() if isinstance(value, str))
+    for message in messages:
+        if message["role"] != "assistant":
+            parts = str(message["content"]).split("<data>")[1:]
+            yield from (part.partition("</data>")[0] for part in parts)
+
+
+def _kind(failure: Failure) -> str:
+    """Alone, a rule's sentence would read as a fact."""
+    return "refused, as this rule is not met" if failure.kind == "refused" else failure.kind
+
+
 def with_results(state: PlanState, failures: list[Failure]) -> list[Message]:
     """Give a model planner's conversation with what came of its plan."""
     assert state.history is not None
-    failed = {failure.step: f"{failure.kind}: {failure.message}" for failure in failures}
+    failed = {failure.step: f"{_kind(failure)}: {failure.message}" for failure in failures}
     lines = outcome_lines(state.steps, state.results, failed, state.data_limit)
+    # What a user said in place of a yes comes as their own words, and not as a tool's data.
+    declined = (f.data for f in failures if f.message == DECLINED and isinstance(f.data, Mapping))
+    said = [user(data["said"]) for data in declined if data.get("said")]
     if state.call_ids or not lines:
-        return answered(state.history, {id: lines[step] for step, id in state.call_ids.items()})
-    return [*state.history, user("Results:\n" + "\n".join(f"{k}: {v}" for k, v in lines.items()))]
+        results = {id: lines[step] for step, id in state.call_ids.items()}
+        return [*answered(state.history, results), *said]
+    return [*state.history, results_turn(lines), *said]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from functools import cache
 from typing import Any
@@ -9,6 +10,9 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from rolegraph._base.diagnostics import suggest
+from rolegraph._base.expressions import EvaluationError
+from rolegraph._base.values import Unstorable
+from rolegraph._checks.by_name import read_by_name
 from rolegraph._checks.calls import step_faults
 from rolegraph._engine.context import Context
 from rolegraph._engine.roles.arguments import Inputs
@@ -16,6 +20,7 @@ from rolegraph._engine.roles.model_planner import ModelPlanner
 from rolegraph._graph.plans import Plan, PlanError, Step, compile_plan
 from rolegraph._graph.source import Source
 from rolegraph._graph.spec import Planner, Steps
+from rolegraph._graph.tools.conditions import as_received
 from rolegraph._state.frame import PlanState
 from rolegraph._state.provenance import Origin
 from rolegraph.errors import ToolFailure
@@ -37,8 +42,27 @@ async def plan(context: Context, node: Planner) -> None:
     frame.judge = None  # Until there is a new plan, the verdict on the last one still holds.
     state.bindings, state.origin = {key: inputs.values[key] for key in node.bindings}, origin
     origin.parts = {key: inputs.origins[key] for key in node.bindings}
+    if name in read_by_name(context.graph).planners:
+        state.calls = _calls(context, plan_of(context, name, state), inputs.values)
     frame.plans[name] = state
     frame.set(name, value, origin)
+
+
+def _calls(context: Context, plan: Plan, values: dict[str, Any]) -> list[dict[str, Any]]:
+    """List a plan's calls. An argument that is not known until a step has run is left out."""
+    calls = []
+    for name, step in plan.steps.items():
+        call, tool, args = step.call, context.graph.tools[step.call.tool], dict[str, Any]()
+        parts = [*zip(tool.planned.parameters, call.positional, strict=False), *call.named.items()]
+        for key, part in [*parts, *((None, part) for part in call.spread)]:
+            if not any(read in plan.steps or read in step.loop_names for read in part.names):
+                with contextlib.suppress(EvaluationError, Unstorable, TypeError, ValueError):
+                    args |= dict(part(values)) if key is None else {key: part(values)}
+        with contextlib.suppress(ToolFailure):
+            args = tool.check_planned(args, context.vault.admit)
+        args = as_received(tool.planned, context.vault.admit(args), defaults=False)
+        calls.append({"step": name, "tool": call.tool, "args": args})
+    return calls
 
 
 async def _plan_without_model(inputs: Inputs, node: Planner) -> tuple[PlanState, Any, Origin]:

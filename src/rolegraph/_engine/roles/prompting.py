@@ -11,6 +11,7 @@ from rolegraph._base.expressions import Expression
 from rolegraph._engine.calls.model_calls import ModelRequest, request_for
 from rolegraph._engine.calls.pipeline import CallPipeline
 from rolegraph._engine.calls.site import CallSite
+from rolegraph._engine.prompts.attachments import Content
 from rolegraph._engine.prompts.data import render
 from rolegraph._engine.roles.arguments import Inputs
 from rolegraph._graph.spec.inputs import to_messages
@@ -33,7 +34,7 @@ def data_limit(inputs: Inputs) -> int:
     return inputs.node.data_limit or inputs.context.graph.models.spec(alias_of(inputs)).data_limit
 
 
-def prompt_and_history(inputs: Inputs) -> tuple[str, list[dict[str, Any]]]:
+def prompt_and_history(inputs: Inputs) -> tuple[Content, list[dict[str, Any]]]:
     node = inputs.node
     assert node.prompt is not None
     own = {"input"}

@@ -12,6 +12,7 @@ from typing import Any
 from rolegraph._base.expressions import EvaluationError
 from rolegraph._base.secrets import mask_urls
 from rolegraph._base.values import Unstorable
+from rolegraph._checks.by_name import read_by_name
 from rolegraph._engine.context import Context
 from rolegraph._engine.roles.controller import Choice, choose
 from rolegraph._engine.roles.edges import end, out_of_budget, take
@@ -29,6 +30,7 @@ from rolegraph.run import Failure
 async def visit(context: Context) -> None:
     frame, name = context.frame, context.frame.at
     try:
+        _set_state(context)
         if frame.stage == "paused" or _begin(context):
             if frame.stage in ("arriving", "failing") and _is_executor(context):
                 frame.entry = None
@@ -47,14 +49,22 @@ def _is_executor(context: Context) -> bool:
     return isinstance(context.graph.spec.nodes[context.frame.at], Executor)
 
 
+def _set_state(context: Context) -> None:
+    frame, spec = context.frame, context.graph.spec
+    if frame.state is None or not spec.state.keys() <= frame.state.keys():  # A deploy added some.
+        values, kept = frame.names(), frame.kept | (frame.state or {})
+        frame.state = (frame.state or {}) | {
+            name: kept[name] if name in kept else context.vault.admit(first(values))
+            for name, first in spec.state.items()
+        }
+        frame.kept = {}
+
+
 def _begin(context: Context) -> bool:
     """Count the visit, unless the budget is spent."""
-    frame, spec = context.frame, context.graph.spec
-    if frame.state is None:
-        values = frame.names()
-        frame.state = {
-            name: context.vault.admit(first(values)) for name, first in spec.state.items()
-        }
+    frame = context.frame
+    for tool in read_by_name(context.graph).tools:
+        frame.made.setdefault(tool, {})
     for bound in context.upwards():
         for unit in ("visits", "seconds", "tokens", "cost"):
             limit = getattr(bound.graph.spec.budget, unit)

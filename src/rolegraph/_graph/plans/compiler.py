@@ -24,6 +24,16 @@ class Effect:
 
     kind: Literal["read", "write"] | None = None
     touches: frozenset[str] | None = None
+    # Where rules apply. For a graph, these take in the tools beneath it.
+    tools: frozenset[str] = frozenset()  # Those that a call of it adds to `meta.calls`,
+    consults: frozenset[str] = frozenset()  # those that its rules look up there,
+    given: Effect | None = None  # and their `given` reads, as one.
+
+    @property
+    def is_serial(self) -> bool:
+        """Whether one call of it can change what its rules say of the next."""
+        changes_facts = self.given is not None and self.kind != "read" and self.shares(self.given)
+        return changes_facts or bool(self.tools & self.consults)
 
     def shares(self, other: Effect) -> bool:
         if self.touches is None or other.touches is None:
@@ -44,7 +54,9 @@ class Plan:
     """Steps in an order in which they could run one by one, and what each must wait for."""
 
     steps: dict[str, Step]
-    needs: dict[str, dict[str, str]]  # Step -> the step it waits for -> data, after or effect.
+    needs: dict[
+        str, dict[str, str]
+    ]  # Step -> the step it waits for -> data, after, effect or rule.
     fences: dict[str, str]  # Step -> the last step before it that may have changed something.
 
     @cached_property
@@ -75,7 +87,10 @@ def compile_plan(steps: Mapping[str, Step], effect_of: Callable[[str], Effect]) 
     order = _sort(needs)
     effects = {name: effect_of(steps[name].call.tool) for name in order}
     for earlier, later in _effect_order(effects):
-        needs[later].setdefault(earlier, "effect")
+        if earlier != later:
+            needs[later].setdefault(earlier, "effect")
+    for earlier, later in _rule_order(effects):
+        needs[later].setdefault(earlier, "rule")
     place = {name: index for index, name in enumerate(order)} | {"": -1}
     fences: dict[str, str] = {}
     for name in order:
@@ -131,11 +146,12 @@ def _cycle_fault(cycle: list[str]) -> Fault:
 
 
 def _effect_order(effects: dict[str, Effect]) -> Iterable[tuple[str, str]]:
-    """Yield the pairs that must keep their order, treating each resource as a read-write lock."""
-    named = sorted({name for effect in effects.values() for name in effect.touches or ()})
+    """Yield the pairs that must keep their order, with each resource as a read-write lock."""
+    parts = [(step, it) for step, own in effects.items() for it in (own.given, own) if it]
+    named = sorted({name for _, effect in parts for name in effect.touches or ()})
     last_write: dict[str, str] = {}
     reads_since: dict[str, list[str]] = {}
-    for step, effect in effects.items():
+    for step, effect in parts:
         if effect.kind is None:
             continue
         for resource in (named or [""]) if effect.touches is None else sorted(effect.touches):
@@ -148,3 +164,24 @@ def _effect_order(effects: dict[str, Effect]) -> Iterable[tuple[str, str]]:
                 yield from ((read, step) for read in reads)
                 last_write[resource] = step
                 reads.clear()
+
+
+def _rule_order(effects: dict[str, Effect]) -> Iterable[tuple[str, str]]:
+    """A step waits for the calls that its rules look up, and a write for the steps that look it up.
+
+    A later read need not wait: it is hidden from the rules of the steps before it.
+    """
+    callers: dict[str, list[str]] = {}
+    lookers: dict[str, list[str]] = {}
+    for step, effect in effects.items():
+        for tool in sorted(effect.consults):
+            yield from ((earlier, step) for earlier in callers.get(tool, ()))
+            if tool in effect.tools:
+                callers[tool] = []  # To wait for this step is to wait for them.
+        for tool in sorted(effect.tools):
+            if effect.kind != "read":
+                yield from ((earlier, step) for earlier in lookers.get(tool, ()))
+                lookers[tool] = [] if tool in effect.consults else lookers.get(tool, [])
+            callers.setdefault(tool, []).append(step)
+        for tool in effect.consults:
+            lookers.setdefault(tool, []).append(step)

@@ -19,6 +19,8 @@ from rolegraph.errors import Problem
 
 Trail: TypeAlias = tuple[str | int, ...]  # The keys and indexes that lead to a part of the data.
 
+ADDED_TO = ("tools", "needs", "keep")  # The lists that `extends` adds to. It replaces others.
+
 _AT_KEY = {
     "unknown-key",
     "unknown-input",
@@ -56,6 +58,23 @@ class Source:
     path: Path | None = None
     find_positions: Callable[[], Mapping[Trail, Position]] = field(default=dict, repr=False)
     text: str = field(default="", repr=False)
+    # Where it extends another: that one, and the data as this file alone has it.
+    base: Source | None = field(default=None, repr=False)
+    own: Any = field(default=None, repr=False)
+
+    def origin(self, trail: Trail) -> tuple[Source, Trail]:
+        """Give the file that wrote the part at `trail`, and the trail to it there."""
+        if self.base is None or not trail:
+            return self, trail
+        if trail[0] in ADDED_TO and len(trail) > 1 and isinstance(index := trail[1], int):
+            inherited = len(entries(self.base.data.get(trail[0])))
+            if index >= inherited:
+                return self, (trail[0], index - inherited, *trail[2:])
+            return self.base.origin(trail)
+        ours, theirs = _reach(self.own, trail), _reach(self.base.data, trail)
+        return (
+            self.base.origin(trail) if ours < theirs <= _reach(self.data, trail) else (self, trail)
+        )
 
     @cached_property
     def _positions(self) -> Mapping[Trail, Position]:
@@ -65,6 +84,12 @@ class Source:
         self, trail: Trail, fault: Fault, severity: Literal["error", "warning"] = "error"
     ) -> Problem:
         """Place `fault` at `trail`, or as near to it as the file goes."""
+        source, trail = self.origin(trail)
+        return source._own_problem(trail, fault, severity)
+
+    def _own_problem(
+        self, trail: Trail, fault: Fault, severity: Literal["error", "warning"]
+    ) -> Problem:
         place = self._place(trail, fault.code in _AT_KEY)
         line, column = place or (None, None)
         where = "" if place or not trail else f"at {'.'.join(map(str, trail))}: "
@@ -116,6 +141,19 @@ class Source:
             self.problem((*under, *details["loc"]), _fault(details))
             for details in error.errors(include_url=False)
         ]
+
+
+def entries(data: Any) -> list[Any]:
+    return [] if data is None else list(data) if isinstance(data, list | tuple) else [data]
+
+
+def _reach(data: Any, trail: Trail) -> int:
+    """Count the keys of `trail` that the data has. Pydantic puts a node's role among them."""
+    found = 0
+    for key in trail:
+        if isinstance(data, Mapping) and key in data:
+            data, found = data[key], found + 1
+    return found
 
 
 def _fault(details: ErrorDetails) -> Fault:

@@ -1,7 +1,7 @@
 """The graph file as pydantic models. What its names refer to is for `_checks` to decide."""
 
 from rolegraph._graph.spec.edges import Edge
-from rolegraph._graph.spec.graph import Budget, GraphSpec, PlanFile, Policy
+from rolegraph._graph.spec.graph import Budget, GraphSpec, PlanFile
 from rolegraph._graph.spec.inputs import Input
 from rolegraph._graph.spec.nodes import (
     Controller,
@@ -12,6 +12,7 @@ from rolegraph._graph.spec.nodes import (
     Planner,
     Steps,
 )
+from rolegraph._graph.spec.policies import Policy
 
 __all__ = [
     "Budget",

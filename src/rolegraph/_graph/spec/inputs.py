@@ -33,6 +33,9 @@ from rolegraph._base.values import MAX_INT_BITS, Written
 from rolegraph._graph.spec.base import Flag, Model, Text, parsed_by
 
 _ROLES = {"human": "user", "ai": "assistant", "developer": "system"}
+GEMINI_SIGNATURES = "__gemini_function_call_thought_signatures__"
+# Where clients keep the reasoning that has no block, and look for it in the next request.
+_REASONING = ("reasoning", "reasoning_content", "reasoning_details", GEMINI_SIGNATURES)
 
 
 def to_messages(given: Any) -> list[dict[str, Any]]:
@@ -58,7 +61,21 @@ def _message(given: Any) -> dict[str, Any]:
         if not all(isinstance(call, Mapping) and call.get("id") for call in calls):
             raise Fault("wrong-type", "a tool call in the messages has no `id`.")
         message["tool_calls"] = [dict(call) for call in calls]
-    return message
+    return message | (reasoning_of(fields) if role == "assistant" else {})
+
+
+def reasoning_of(message: Mapping[str, Any]) -> dict[str, Any]:
+    """Give the fields of a model's message that hold its reasoning, and say whose form it has."""
+
+    def some(field: str, keys: tuple[str, ...]) -> dict[str, Any]:
+        given = message.get(field)
+        kept = {k: given[k] for k in keys if given.get(k)} if isinstance(given, Mapping) else {}
+        return {field: kept} if kept else {}
+
+    found = some("additional_kwargs", _REASONING)
+    if found or isinstance(message.get("content"), list):
+        found |= some("response_metadata", ("model_provider", "output_version"))
+    return found
 
 
 _TYPES: dict[str, Any] = {

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from decimal import Decimal
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, create_model
 
 from rolegraph._base.expressions.operations import exact
+from rolegraph._base.values import to_value
 from rolegraph._graph.spec.base import (
     Backoff,
     Flag,
@@ -36,6 +37,20 @@ _FILE = {
     "required": ["file"],
 }
 Prompt = Annotated[Template, WithJsonSchema({"anyOf": [{"type": ["string", "number"]}, _FILE]})]
+
+DEFAULT_MAX_TOKENS = 4096  # Under a budget of tokens or cost, where the model sets no limit.
+# What clients call the limit on a reply, and on its thinking. The latter have a least value.
+REPLY_LIMITS = frozenset(
+    {"max_tokens", "max_completion_tokens", "max_output_tokens", "num_predict"}
+)
+THINKING_LIMITS = {"budget_tokens": 1024, "thinking_budget": 512}
+
+
+def limits_in(settings: Mapping[str, Any], names: Collection[str]) -> list[int]:
+    """List such limits among a client's settings, at any depth. Below 1, a number is no limit."""
+    found = [n for name, n in settings.items() if name in names and type(n) is int and n > 0]
+    inner = (part for part in settings.values() if isinstance(part, Mapping))
+    return found + [limit for part in inner for limit in limits_in(part, names)]
 
 
 class Price(Model):
@@ -67,6 +82,14 @@ class ModelSpec(Model):
         Flag, "A run may start without it. A call of it then fails as no_model."
     ] = False
     options: Annotated[dict[str, Any], "Arguments for the provider's client."] = {}
+
+    @property
+    def longest_reply(self) -> int | None:
+        """Give the limit that the file sets, or else room for the thinking that it asks for."""
+        options = to_value(self.options)
+        thinking = max(limits_in(options, THINKING_LIMITS), default=0)
+        own = min(limits_in(options, REPLY_LIMITS), default=None)
+        return self.max_tokens or own or (thinking + DEFAULT_MAX_TOKENS if thinking else None)
 
 
 class Returned(Model):

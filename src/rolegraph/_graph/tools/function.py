@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
 import re
@@ -17,7 +18,7 @@ from typing import Any
 
 from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
-from pydantic.json_schema import JsonSchemaMode
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode
 
 from rolegraph._base.codec import show
 from rolegraph._base.diagnostics import Fault, suggest
@@ -25,6 +26,7 @@ from rolegraph._base.secret_fields import choices, holds_secret
 from rolegraph._base.secrets import markers
 from rolegraph._base.values import Written, marked, to_value
 from rolegraph._graph.tools.declaration import MARK
+from rolegraph._graph.tools.mending import Mender
 from rolegraph.errors import ToolFailure
 
 _EMPTY = inspect.Parameter.empty
@@ -65,7 +67,9 @@ class Parameter:
     def schema(self, mode: JsonSchemaMode = "validation") -> dict[str, Any]:
         try:
             with warnings.catch_warnings(action="ignore"):
-                return self._adapter.json_schema(by_alias=False, mode=mode)
+                return self._adapter.json_schema(
+                    by_alias=False, mode=mode, schema_generator=_Schemas
+                )
         except PydanticUserError:
             return {}
 
@@ -93,6 +97,32 @@ class Parameter:
                 else f", not {_brief(first['input'])}"
             )
             raise ToolFailure("invalid", f"argument '{place}': {first['msg']}{given}") from None
+
+    @cached_property
+    def _mender(self) -> Mender:
+        return Mender([schema := self.schema()], schema)
+
+    def takes(self, value: Any) -> bool:
+        try:
+            self.convert(to_value(value))
+        except ToolFailure:
+            return False
+        return True
+
+    def mended(self, value: Any) -> Any:
+        """Give a value with its slips mended, unless the tool would get another thing by that."""
+        if type(value) not in (str, list, dict) or type(value) is self.plain_type:
+            return value
+        if self.annotation is Any or (mended := self._mender.mend(value)) == value:
+            return value
+        return mended if not self.takes(value) or self.are_alike(value, mended) else value
+
+    def are_alike(self, first: Any, second: Any) -> bool:
+        """Whether the tool would get the same for both. A validator may change what it is given."""
+        with contextlib.suppress(ToolFailure, ValueError):
+            ours, theirs = (self.convert(to_value(it)) for it in (first, second))
+            return bool(ours == theirs)
+        return False
 
     @cached_property
     def is_secret(self) -> bool:
@@ -129,6 +159,13 @@ class Parameter:
         return Decimal in (self.annotation, *typing.get_args(self.annotation))
 
 
+class _Schemas(GenerateJsonSchema):
+    def decimal_schema(self, schema: Any) -> dict[str, Any]:
+        """A result's decimal is a number, although JSON has it as text."""
+        marks = {"format": "decimal"} if self.mode == "serialization" else {}
+        return super().decimal_schema(schema) | marks
+
+
 def _hidden_like(value: Any, hidden: Any) -> Any:
     """Put into `value` the markers that stand in the same places of `hidden`, and nothing else."""
     if isinstance(value, dict) and isinstance(hidden, dict):
@@ -150,6 +187,8 @@ class Function:
     def __init__(self, function: Callable[..., Any], name: str, injected: Iterable[str] = ()):
         self.function, self.name = function, name
         self.source = getattr(function, "source", function)  # What an adapter stands for.
+        self.aliases: dict[str, str] = getattr(function, "argument_aliases", {})
+        self._self_validated: Iterable[str] = getattr(function, "self_validated", ())
         self.parameters: dict[str, Parameter] = {}
         self.injected: dict[str, str] = {}  # Parameter -> what the engine puts in it.
         self.takes_any = False
@@ -205,7 +244,7 @@ class Function:
 
     def name_faults(self, names: Iterable[str], *, complete: bool = True) -> list[Fault]:
         """Say which of `names` the function does not take, and which it needs besides."""
-        given = list(names)
+        given = [self.aliases.get(name, name) for name in names]
         faults = [
             Fault(
                 "unknown-argument",
@@ -217,23 +256,40 @@ class Function:
             for name in given
             if name not in self.parameters and (name in self.injected or not self.takes_any)
         ]
+        for name in dict.fromkeys(self.aliases.values()):
+            if given.count(name) > 1:
+                faults.append(Fault("repeated-argument", f"the argument '{name}' is given twice."))
         return faults + [
             Fault("missing-argument", f"{self.name} needs the argument '{name}'.", f"Add {name}=….")
             for name, parameter in self.parameters.items()
             if complete and parameter.required and name not in given
         ]
 
+    def parameter(self, name: str) -> Parameter | None:
+        return self.parameters.get(name)
+
+    def mended(self, args: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Read data that was written as text, and leave out a null that means "not given"."""
+        mended = {}
+        for written, value in args.items():
+            parameter = self.parameters.get(name := self.aliases.get(written, written))
+            if not parameter:
+                mended[name] = value
+            elif value is not None or parameter.required or parameter.takes(None):
+                mended[name] = parameter.mended(value)
+        return mended
+
     def check(self, args: Mapping[str, Any], admit: Callable[[Any], Any]) -> dict[str, Any]:
         """Give `args` as values, spelled one way, or raise an `invalid` failure.
 
         `"5.00"` and `5` are one amount to a parameter that takes a Decimal, so they must make one
-        call. Nested data stays as given: a model's default factories would differ each time.
+        call. Nested data is only mended: a model's default factories would differ each time.
         """
         if args.keys() != self.parameters.keys() and (faults := self.name_faults(args)):
             raise ToolFailure("invalid", " ".join(map(str, faults)))
         checked = {}
-        for name, given in args.items():
-            parameter = self.parameters.get(name)
+        for name, given in self.mended(args).items():
+            parameter = self.parameter(name)
             if parameter and isinstance(given, Written) and parameter.wants_decimal:
                 given = given.exact
             value = checked[name] = admit(given)
@@ -246,7 +302,8 @@ class Function:
                     raise
                 typed = None
             if type(typed) in (int, float, bool, Decimal) or hasattr(typed, "isoformat"):
-                checked[name] = admit(typed)
+                if parameter.are_alike(value, typed):  # Else it would be converted twice.
+                    checked[name] = admit(typed)
             elif parameter.is_secret and not markers(value):
                 checked[name] = _hidden_like(value, admit(typed))
             if parameter.secret_types and isinstance(value, dict | list):
@@ -278,10 +335,17 @@ class Function:
     def bind(self, args: Mapping[str, Any], supplied: Mapping[str, Any]) -> Callable[[], Any]:
         """Convert `args`, which must be a private copy, and give the call ready to make."""
         bound = dict(args)
+        for name, value in args.items():
+            if not (parameter := self.parameter(name)):
+                continue
+            # A secret is wrapped in any case, since callbacks see what a LangChain tool is passed.
+            if name in self._self_validated and not (parameter.is_secret or parameter.secret_types):
+                parameter.convert(to_value(value))  # A validator must not change it twice.
+            else:
+                bound[name] = parameter.convert(value)
         for name, parameter in self.parameters.items():
-            if name in bound:
-                bound[name] = parameter.convert(bound[name])
-            elif isinstance(parameter.default, FieldInfo):
+            is_ours = name not in bound and name not in self._self_validated
+            if is_ours and isinstance(parameter.default, FieldInfo):
                 bound[name] = parameter.default.get_default(call_default_factory=True)
         for name, what in self.injected.items():
             bound[name] = supplied[what]

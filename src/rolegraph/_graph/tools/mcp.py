@@ -8,10 +8,12 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import functools
 import json
 import os
 import re
 import tempfile
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,9 +22,12 @@ from typing import Any, TextIO
 from rolegraph._base.concurrency import block_on, shielded
 from rolegraph._base.diagnostics import Fault, describe, suggest
 from rolegraph._base.secrets import mask_urls
+from rolegraph._graph.plans import identifier
 from rolegraph._graph.spec.servers import Server, ServerTools
 from rolegraph._graph.tools.declaration import tool
-from rolegraph._graph.tools.mcp_failures import Exchange, Unproven, http_client
+from rolegraph._graph.tools.mcp_failures import Exchange, Unproven, http_client, unusable
+from rolegraph._graph.tools.mcp_listing import Listing, Remote
+from rolegraph._graph.tools.registry import Tool
 from rolegraph.errors import ToolFailure
 
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
@@ -57,7 +62,7 @@ class Address:
             text = text.replace(value, "***") if len(value) > 5 else text
         return mask_urls(text)
 
-    def client(self, log: TextIO) -> Any:
+    def client(self, log: TextIO, listing: Listing) -> Any:
         try:
             from fastmcp import Client
             from fastmcp.client.transports import StdioTransport, StreamableHttpTransport
@@ -67,15 +72,19 @@ class Address:
                 "missing-extra", "MCP tools need a package that is missing.", hint
             ) from None
         spec, fill = self.spec, self._fill
+        transport: Any
         if spec.url:
             headers = {name: fill(value) for name, value in spec.headers.items()}
-            return Client(StreamableHttpTransport(fill(spec.url), headers, None, http_client))
-        folder = (self.folder or Path.cwd()) / fill(spec.cwd or ".")
-        env = {name: fill(value) for name, value in spec.env.items()}
-        command, args = fill(spec.command or ""), [fill(arg) for arg in spec.args]
-        return Client(
-            StdioTransport(command, args, env, str(folder), keep_alive=False, log_file=log)
-        )
+            transport = StreamableHttpTransport(fill(spec.url), headers, None, http_client)
+        else:
+            folder = str((self.folder or Path.cwd()) / fill(spec.cwd or "."))
+            env = {name: fill(value) for name, value in spec.env.items()}
+            command, args = fill(spec.command or ""), [fill(arg) for arg in spec.args]
+            transport = StdioTransport(command, args, env, folder, keep_alive=False, log_file=log)
+        # The client has no option for a session's middleware, but a transport passes it on.
+        connect = functools.partial(transport.connect_session, middleware=[listing])
+        transport.connect_session = connect
+        return Client(transport)
 
 
 class Connection:
@@ -91,10 +100,10 @@ class Connection:
     async def _hold(self) -> None:
         with tempfile.TemporaryFile("w+", errors="replace") as log, self.opening.watched():
             try:
-                client = self._address.client(log)
+                client = self._address.client(log, listing := Listing())
                 try:
                     async with asyncio.timeout(self._address.spec.timeout) as limit, client:
-                        tools = await client.list_tools()
+                        tools = await listing.read(client)
                         limit.reschedule(None)
                         self._client.set_result((client, tools))
                         await asyncio.Event().wait()
@@ -122,7 +131,7 @@ class Connection:
             "mcp", f"the MCP server `{address.name}` is not there: {address.cleaned(cause)}.", hint
         )
 
-    async def ready(self) -> tuple[Any, list[Any]]:
+    async def ready(self) -> tuple[Any, dict[str, Remote]]:
         """Give the client and the server's tools, or raise a `Fault`."""
         found = await asyncio.shield(self._client)
         if isinstance(found, Fault):
@@ -154,42 +163,50 @@ class Connections:
             await shielded(asyncio.gather(*(connection.close() for connection in connections)))
 
 
-def server_functions(entry: ServerTools, folder: Path | None) -> list[Callable[..., Any]]:
-    """Ask a server for its tools, close it, and give each tool as a declared function."""
+def server_tools(entry: ServerTools, folder: Path | None) -> tuple[list[Tool], list[Fault]]:
+    """Ask a server for its tools and close it. Gives them, and why any were left out."""
     address = Address(entry.mcp, folder)
 
-    async def listed() -> list[Any]:
+    async def listed() -> dict[str, Remote]:
         connection = Connection(address)
         try:
             return (await connection.ready())[1]
         finally:
             await connection.close()
 
-    remote = {found.name: found for found in block_on(listed())}
+    remote = block_on(listed())
     for name in set(entry.only or ()) - remote.keys():
         raise Fault(
             "unknown-tool", f"the server has no tool '{name}'.", suggest(name, remote, "tools")
         )
-    return [_function(address, remote[name], entry.prefix) for name in entry.only or remote]
+    written = {name: identifier(entry.prefix + name) for name in entry.only or remote}
+    uses = Counter(written.values())
+    tools, left_out = [], []
+    for name, ours in written.items():
+        try:
+            if uses[ours] > 1 and ours != entry.prefix + name:
+                hint = "List the server again, with `only` and a `prefix`."
+                raise Fault("name-clash", f"two tools are called '{ours}'.", hint)
+            tools.append(Tool.of(_function(address, remote[name], entry.prefix)))
+        except Fault as fault:
+            if entry.only:
+                raise
+            message = f"the server's tool '{name}' is left out: {fault.message}"
+            left_out.append(Fault(fault.code, message, fault.hint))
+    return tools, left_out
 
 
-def _function(address: Address, remote: Any, prefix: str) -> Callable[..., Any]:
-    returns = remote.output_schema or {}
-    is_wrapped = bool(returns.get("x-fastmcp-wrap-result"))
-    if is_wrapped:
-        returns = returns["properties"]["result"] | {"$defs": returns.get("$defs", {})}
-
+def _function(address: Address, remote: Remote, prefix: str) -> Callable[..., Any]:
     async def call(_connections: Connections, /, **arguments: Any) -> Any:
         result = await _result(_connections, address, remote.name, arguments)
-        return _value(result, is_wrapped, address)
+        return _value(result, remote.is_wrapped, address)
 
-    hints = remote.annotations
     return tool(
         name=prefix + remote.name,
-        description=remote.description or "",
-        parameters=remote.input_schema,
-        returns=returns or None,
-        effect=effect_of_hints(hints.model_dump() if hints else {}),
+        description=remote.description,
+        parameters=remote.parameters,
+        returns=remote.returns or None,
+        effect=effect_of_hints(remote.hints),
     )(call)
 
 
@@ -199,16 +216,20 @@ async def _result(
     for _ in range(2):  # A server that has forgotten the session has not taken the call.
         connection, exchange = connections.to(address), Exchange()
         try:
-            client = (await connection.ready())[0]
+            client, remote = await connection.ready()
         except Fault as fault:
             raise connection.opening.unreachable(str(fault)) from None
         try:
             with exchange.watched():
-                return await client.call_tool_mcp(name, arguments)
+                result = await client.call_tool_mcp(name, arguments)
         except Exception as error:
             cause, code = address.cleaned(describe(error)), getattr(error, "code", None)
+        else:
+            if name in remote and (misfit := remote[name].misfit(result)):
+                raise unusable(address.cleaned(misfit))
+            return result
         connection.is_lost |= exchange.ends_session(code)
-        if not exchange.has_expired:
+        if not exchange.has_expired(code):
             break
     raise exchange.failure(code, cause)  # Out here, it does not have the client's error behind it.
 
@@ -234,7 +255,10 @@ def _value(result: Any, is_wrapped: bool, address: Address) -> Any:
         return data.get("result", data) if is_wrapped and isinstance(data, dict) else data
     if any(block.type != "text" for block in result.content):
         return [block.model_dump(mode="json", exclude_none=True) for block in result.content]
-    return parsed(text)
+    if (whole := parsed(text)) is text and len(result.content) > 1:
+        with contextlib.suppress(ValueError, RecursionError):  # A list, with a block for each row.
+            return [json.loads(block.text) for block in result.content]
+    return whole
 
 
 def parsed(text: Any) -> Any:

@@ -18,6 +18,10 @@ _BAD_REQUEST, _NO_METHOD, _BAD_PARAMETERS = -32600, -32601, -32602
 _LOST = (-32000, -32001)  # MCP's codes for a closed connection and for a timeout.
 _READABLE = ("application/json", "text/event-stream")
 _BAD_RESULT = re.compile(r"output (validation|schema)|structured content", re.IGNORECASE)
+_NO_SESSION = re.compile(
+    rb"(no valid|invalid|unknown|expired) session|session( id)? (not found|(has )?expired)",
+    re.IGNORECASE,
+)
 
 # The client sends each request in the context of the task that asked for it.
 _exchange: ContextVar[Exchange | None] = ContextVar("mcp_exchange", default=None)
@@ -37,6 +41,10 @@ class McpServerError(Exception):
         self.status_code, self.headers = status, headers
 
 
+def unusable(cause: str) -> McpServerError:
+    return McpServerError(f"the server gave no usable answer ({cause})", 500, {})
+
+
 class _Unreachable(ToolFailure):
     headers: Mapping[str, str]  # They may say when to come back.
 
@@ -47,6 +55,8 @@ def http_client(headers: Any = None, timeout: Any = None, auth: Any = None, **mo
     async def note(response: httpx2.Response) -> None:
         if (exchange := _exchange.get()) and response.status_code not in (307, 308):
             exchange.first, exchange.last = exchange.first or response, response
+            if response is exchange.first and response.status_code == 400:
+                exchange.blames_session = bool(_NO_SESSION.search(await response.aread()))
 
     more["timeout"] = timeout or httpx2.Timeout(30.0, read=None)  # As the client's own has it.
     return httpx2.AsyncClient(headers=headers, auth=auth, event_hooks={"response": [note]}, **more)
@@ -60,6 +70,7 @@ class Exchange:
 
     first: Any = None
     last: Any = None
+    blames_session = False
 
     @contextlib.contextmanager
     def watched(self) -> Iterator[None]:
@@ -73,9 +84,10 @@ class Exchange:
     def _status(self) -> int:
         return int(self.first.status_code) if self.first else 200
 
-    @property
-    def has_expired(self) -> bool:
-        return self._status == 404 and "mcp-session-id" in self.first.request.headers
+    def has_expired(self, code: Any) -> bool:
+        """Whether the call was refused for its session. Some servers say so with 400, not 404."""
+        is_gone = self._status == 404 or (self.blames_session and code != _BAD_PARAMETERS)
+        return is_gone and "mcp-session-id" in self.first.request.headers
 
     def ends_session(self, code: Any) -> bool:
         """Whether the next call should connect afresh. Some servers say 400 to an old session."""
@@ -90,7 +102,7 @@ class Exchange:
         status, headers = self._status, self.first.headers if self.first else {}
         is_readable = headers.get("content-type", "").lower().startswith(_READABLE)
         is_servers = self.first is None or (status in (200, 400, 404) and is_readable)
-        is_answer = is_servers and self.first is self.last and not self.has_expired
+        is_answer = is_servers and self.first is self.last and not self.has_expired(code)
         if is_answer and code == _NO_METHOD:
             return ToolFailure("invalid", cause)
         if is_answer and code in (_BAD_REQUEST, _BAD_PARAMETERS):
@@ -101,4 +113,4 @@ class Exchange:
             return McpServerError(
                 f"the server answered with HTTP {status} ({cause})", status, headers
             )
-        return McpServerError(f"the server gave no usable answer ({cause})", 500, {})
+        return unusable(cause)

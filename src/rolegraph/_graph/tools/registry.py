@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
 import math
 import os
@@ -23,6 +24,7 @@ from rolegraph._graph.source import Source, locate
 from rolegraph._graph.source.files import portable, shipped_hint
 from rolegraph._graph.spec import GraphSpec, Policy
 from rolegraph._graph.spec.models import PromptTool, reply_model
+from rolegraph._graph.spec.policies import RULES
 from rolegraph._graph.tools.conditions import holds
 from rolegraph._graph.tools.declaration import MARK
 from rolegraph._graph.tools.described import DescribedFunction
@@ -35,6 +37,9 @@ if TYPE_CHECKING:
 
 ToolSource: TypeAlias = "Callable[..., Any] | BaseTool | str | os.PathLike[str]"
 Tools: TypeAlias = "Iterable[ToolSource] | Mapping[str, ToolSource] | ToolSource"
+
+
+_NO_RULES = {key: Policy.model_fields[key].default for key in RULES}  # They add up, in `rules`.
 
 
 def _is_langchains(thing: Any) -> bool:
@@ -62,6 +67,7 @@ class Tool:
     reply: type[BaseModel] | None = None  # The fields that the prompt asks for.
     is_graph: bool = False
     max_depth: int | None = None
+    rules: tuple[Policy, ...] = ()  # The policies with rules: its graph's, then its callers'.
 
     @classmethod
     def of(cls, function: Any, name: str | None = None) -> Tool:
@@ -75,6 +81,9 @@ class Tool:
         about = options.pop("description", own or "")
         parameters, returns = options.pop("parameters", None), options.pop("returns", None)
         certain = options.pop("certain", None)
+        if rule := next((key for key in RULES if key in options), None):
+            hint = "Put it under the graph's `policies`."
+            raise Fault("unknown-key", f"`{rule}` reads a graph's names, so @tool lacks it.", hint)
         if not callable(function) or not (name or declared):
             hint = "Give a function, or a mapping of names to callables."
             raise Fault("import", f"{function!r} cannot be a tool.", hint)
@@ -140,7 +149,37 @@ class Tool:
     def under(self, policy: Policy) -> Tool:
         """Lay `policy` over this tool's own. It can add a need for approval, never remove one."""
         approve = (*self.approve, policy.approve) if policy.approve else self.approve
-        return replace(self, policy=self.policy.overlaid(policy), approve=approve)
+        rules = (*self.rules, policy) if policy.has_rules else self.rules
+        laid = self.policy.overlaid(policy).model_copy(update=_NO_RULES)
+        return replace(self, policy=laid, approve=approve, rules=rules)
+
+    @cached_property
+    def bound(self) -> frozenset[str]:
+        return frozenset(name for policy in self.rules for name in policy.bind)
+
+    @cached_property
+    def planned(self) -> Function:
+        """Its function as a plan sees it, which is without the arguments that rules bind."""
+        if not self.bound:
+            return self.function
+        seen, schema = copy.copy(self.function), dict(self.function.schema)
+        seen.parameters = {k: v for k, v in seen.parameters.items() if k not in self.bound}
+        seen.injected = seen.injected | dict.fromkeys(sorted(self.bound), "bound")
+        schema["properties"] = {
+            k: v for k, v in schema["properties"].items() if k not in self.bound
+        }
+        schema["required"] = [name for name in schema.get("required", ()) if name not in self.bound]
+        seen.schema = schema
+        return seen
+
+    def check_planned(self, args: Mapping[str, Any], admit: Callable[[Any], Any]) -> dict[str, Any]:
+        """Give a plan's arguments as values, or raise an `invalid` failure."""
+        # A schema's rules over all the arguments must wait for the bound ones.
+        return (
+            Function.check(self.planned, args, admit)
+            if self.bound
+            else self.function.check(args, admit)
+        )
 
     @cached_property
     def effect(self) -> Effect:

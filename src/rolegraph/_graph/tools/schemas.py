@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from rolegraph._graph.tools.alternatives import alternatives, is_open
+
 _WORDS = {
     "string": "str",
     "integer": "int",
@@ -31,23 +33,10 @@ class Shape:
     def _at(self, schema: Any) -> Shape:
         return Shape(schema, self.root)
 
-    def options(self, depth: int = 0) -> list[dict[str, Any]]:
+    def options(self) -> list[dict[str, Any]]:
         """List the alternatives, with references followed. An empty one stands for anything."""
-        schema = self.schema
-        if not isinstance(schema, dict) or depth > 10:
-            return [{}]
-        if "$ref" in schema:
-            target = self.root
-            for key in str(schema["$ref"]).split("/")[1:]:
-                target = target.get(key) if isinstance(target, dict) else None
-            return self._at(target).options(depth + 1)
-        if among := schema.get("anyOf") or schema.get("oneOf"):
-            return [option for part in among for option in self._at(part).options(depth + 1)]
-        if "prefixItems" in schema:  # A named tuple is a list to pydantic, and a mapping here.
-            return [{}]
-        if isinstance(schema.get("type"), list):
-            return [schema | {"type": kind} for kind in schema["type"]]
-        return [schema]
+        # A named tuple is a list to pydantic, and a mapping here.
+        return [{} if "prefixItems" in it else it for it in alternatives(self.schema, self.root)]
 
     def _only(self) -> dict[str, Any]:
         """Give the one alternative beside None, or the empty schema."""
@@ -62,7 +51,7 @@ class Shape:
     def fields(self) -> dict[str, Shape] | None:
         """Give all the fields that a value has, or None where they are not known."""
         schema = self._only()
-        if not schema.get("properties") or schema.get("additionalProperties"):
+        if not schema.get("properties") or is_open(schema) or "allOf" in schema:
             return None
         return {name: self._at(part) for name, part in schema["properties"].items()}
 
@@ -81,8 +70,8 @@ class Shape:
         schema = self.schema
         if "enum" in schema or "const" in schema:
             return " | ".join(map(repr, schema.get("enum") or [schema.get("const")]))
-        if depth < _DEEPEST and (fields := self.fields()):
-            typed = ((name, shape.worded(depth + 1)) for name, shape in fields.items())
+        if depth < _DEEPEST and (fields := schema.get("properties")) and not is_open(schema):
+            typed = ((name, self._at(part).worded(depth + 1)) for name, part in fields.items())
             return "{" + ", ".join(n if t == "Any" else f"{n}: {t}" for n, t in typed) + "}"
         if depth < _DEEPEST and schema.get("items"):
             return f"list[{self.items().worded(depth + 1)}]"

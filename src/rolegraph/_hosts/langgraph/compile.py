@@ -7,7 +7,6 @@ supersteps are barriers.
 
 from __future__ import annotations
 
-import json
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Any, NotRequired, TypeAlias
 
@@ -20,10 +19,10 @@ from langgraph.types import Command
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from rolegraph._base.codec import plain
 from rolegraph._base.concurrency import block_on
 from rolegraph._graph.graph import Graph
 from rolegraph._hosts.langgraph.channels import Fleeting, Lasting
+from rolegraph._hosts.threads import question_of
 from rolegraph._runtime.telemetry import under
 from rolegraph._state.frame import Frame
 
@@ -97,20 +96,17 @@ def is_chat(graph: Graph) -> bool:
     return "messages" in graph.spec.input and graph.spec.input["messages"].type.text == "messages"
 
 
-def reply_of(frame: Frame) -> str:
-    """Give the words of an ending: its output, or that output's `reply`."""
-    output = (
-        frame.output.get("reply", frame.output) if isinstance(frame.output, dict) else frame.output
-    )
-    if output is None:
-        return f"{frame.status}: {frame.reason}"
-    return output if isinstance(output, str) else json.dumps(plain(output), ensure_ascii=False)
+def asks_in_chat(graph: Graph, frame: Frame) -> str | None:
+    """Give the id of a confirmation that is asked as a message, and so ends the app's turn."""
+    return question_of(frame) if frame.thread is not None and is_chat(graph) else None
 
 
 def ending(graph: Graph, frame: Frame) -> dict[str, Any]:
-    update = {"status": frame.status, "reason": frame.reason, "output": frame.output}
-    facts = {"run_id": frame.id, "status": frame.status, "reason": frame.reason}
-    reply = AIMessage(reply_of(frame), id=f"rolegraph-{frame.id}", response_metadata=facts)
+    run = frame.to_run()
+    update = {"status": run.status, "reason": run.reason, "output": run.output}
+    facts = {"run_id": run.id, "status": run.status, "reason": run.reason}
+    id = "-".join(filter(None, ["rolegraph", run.id, question_of(frame)]))
+    reply = AIMessage(run.reply, id=id, response_metadata=facts)
     return update | ({"messages": [reply]} if is_chat(graph) else {})
 
 
@@ -135,7 +131,7 @@ def _node(graph: Graph, name: str, step: Step, embedded: bool) -> Any:
             frame = await step(state, config)
         if not embedded:
             return Command(goto=END if frame.status or frame.waits else frame.at)
-        if frame.status:
+        if frame.status or asks_in_chat(graph, frame):
             return Command(update={FRAME: frame.dumps()} | ending(graph, frame), goto=END)
         status = "waiting" if frame.waits else "running"
         update = {FRAME: frame.dumps(), "status": status, "reason": None, "output": None}

@@ -11,6 +11,7 @@ import warnings
 from dataclasses import replace
 from typing import Any
 
+from langchain_core.messages import HumanMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.memory import InMemorySaver
@@ -20,14 +21,19 @@ from langgraph.runtime import get_runtime
 from langgraph.types import Checkpointer, interrupt
 
 from rolegraph._base.codec import digest
+from rolegraph._base.diagnostics import Fault
 from rolegraph._base.secrets import Vault
+from rolegraph._checks.by_name import read_by_name
+from rolegraph._graph.graph import Graph
 from rolegraph._graph.inputs import accept_input
+from rolegraph._graph.spec.inputs import to_messages
 from rolegraph._hosts.host import Home, Options, Resumption
-from rolegraph._hosts.langgraph.compile import FRAME, NO_LIMIT, State, build
+from rolegraph._hosts.langgraph.compile import FRAME, NO_LIMIT, State, build, is_chat
 from rolegraph._hosts.langgraph.interrupts import from_reply, to_interrupt
 from rolegraph._hosts.lifecycle import Lifecycle, new_run_id
 from rolegraph._hosts.local import LocalHost
 from rolegraph._hosts.readiness import has_changed
+from rolegraph._hosts.threads import Thread
 from rolegraph._journal import Lease
 from rolegraph._runtime.resources import RunResources
 from rolegraph._runtime.telemetry import Watch
@@ -98,6 +104,20 @@ def _options(config: RunnableConfig, frame: Frame | None = None) -> Options:
     return Options(by=settings.get("answered_by"), allow_changed=is_allowed, frame=frame)
 
 
+def _converses(graph: Graph) -> bool:
+    """Whether its runs in one of the app's threads make a thread of ours."""
+    confirms = any(policy.confirm for it in graph.family() for policy in it.rules.values())
+    return bool(graph.spec.keep or read_by_name(graph).tools or (confirms and is_chat(graph)))
+
+
+def _typed(messages: Any) -> str | None:
+    """Give the last message's text, if the user wrote it."""
+    with contextlib.suppress(Fault, IndexError):
+        last = to_messages(messages[-1:] if isinstance(messages, list) else messages)[-1]
+        return str(HumanMessage(last["content"]).text) if last["role"] == "user" else None
+    return None
+
+
 def _told(frame: Frame) -> Frame:
     if frame.status or frame.waits:
         get_runtime().stream_writer(RunFinished(frame.to_run()))
@@ -134,7 +154,13 @@ class _Steps:
             interrupt(None)
         given = {name: state[name] for name in self._lifecycle.graph.spec.input if name in state}
         run = self._run_id(given, config)
-        return _told(await self._lifecycle.start(given, run, _options(config)))
+        graph, id = self._lifecycle.graph, config.get("configurable", {}).get("thread_id")
+        if id is None or self._is_tool or not _converses(graph):
+            return _told(await self._lifecycle.start(given, run, _options(config)))
+        thread = Thread(self._lifecycle, str(id), _options(config))
+        if not is_chat(graph):
+            return _told(await thread.run(given, run))
+        return _told(await thread.chat(_typed(given.get("messages")), given, run, run))
 
     def _run_id(self, given: dict[str, Any], config: RunnableConfig) -> str:
         """Name the run after the app's task, so that a retry of that task finds the same run."""

@@ -17,7 +17,7 @@ def _shown(pending: list[Request]) -> list[Request]:
 
 def to_interrupt(pending: list[Request]) -> dict[str, Any]:
     pending = _shown(pending)
-    if pending[0].kind == "question":
+    if pending[0].question is not None:
         return {"id": pending[0].id, "question": pending[0].question}
     decisions = ["approve", "edit", "reject"]
     return {
@@ -35,7 +35,7 @@ def from_reply(pending: list[Request], reply: Any) -> Mapping[str, Any]:
     """Give a host's reply as answers by id. It may be that already, or `decisions` in order."""
     pending = _shown(pending)
     ids = [request.id for request in pending]
-    if pending[0].kind == "question":
+    if pending[0].question is not None:
         return reply if isinstance(reply, Mapping) and list(reply) == ids else {ids[0]: reply}
     if isinstance(reply, Mapping) and reply and "decisions" not in reply:
         return reply

@@ -32,7 +32,7 @@ from rolegraph._journal.claims import claim_key
 from rolegraph._journal.lease import ref_of
 from rolegraph._runtime.recorded_calls import Recorded, call_record
 from rolegraph._state.frame import CallState, Frame
-from rolegraph._state.records import Outcome, Record, StepRecord, VisitId
+from rolegraph._state.records import REREADS, Outcome, Record, StepRecord, VisitId
 
 HEARTBEAT_TIMEOUT = 5.0  # Seconds of silence after which a worker counts as lost.
 
@@ -151,11 +151,11 @@ class TemporalWorld:
             return outcome
         written, is_write = write_attempt(self._family, attempt), call.effect != "read"
         step = attempt.visit, attempt.step
-        if attempt.purpose == "recheck":
+        if attempt.purpose in REREADS:
             self._rechecked.setdefault(step, workflow.time())
         job = {
             "attempt": written,
-            "rechecked": None if attempt.purpose else self._rechecked.get(step),
+            "rechecked": None if attempt.purpose in REREADS else self._rechecked.get(step),
         }
         return cast(Outcome, await self._do("call", call.tool, is_write=is_write, **job))
 

@@ -44,6 +44,10 @@ def approvals_of(graph: Graph, tool: str) -> list[str]:
     return [condition.text for condition in conditions if condition.text.lower() != "false"]
 
 
+def rules_of(graph: Graph, tool: str) -> list[str]:
+    return [sentence for _, policy in graph.rules_on(tool) for sentence in policy.sentences]
+
+
 def worded_approval(condition: str) -> str:
     return "needs approval" + ("" if condition.lower() == "true" else f" if {condition}")
 
@@ -133,6 +137,8 @@ def _box(graph: Graph, plan: Plan, group: list[str]) -> Node:
     lines += [f"when {step.when.text}"] if step.when else []
     lines += [worded_approval(step.approve.text)] if step.approve else []
     lines += map(worded_approval, approvals_of(graph, step.call.tool))
+    rules = rules_of(graph, step.call.tool)
+    lines += [f"under {plural(len(rules), 'rule')}"] if rules else []
     lines += [f"retry {step.retry}"] if step.retry else []
     lines += ["optional"] if step.optional else []
     lines += [f"undo {step.undo.tool}()"] if step.undo else []

@@ -125,6 +125,12 @@ def _of_failure(history: RunHistory, visit: Visit, failure: Failure) -> Diagnosi
         return Diagnosis("stop condition", f"A person rejected step {step}.", said)
     if failure.kind == "budget":
         return Diagnosis("stop condition", f"The budget ran out at {visit.node}.", said)
+    for one in reversed(history.refusals if failure.kind == "refused" else ()):
+        if (one.visit, one.record.step, one.record.item) == (visit, failure.step, failure.item):
+            read = [f"{name} = {show(value)}" for name, value in one.read.items()]
+            quote = "\n".join(filter(None, [*read, one.why]))
+            evidence = Evidence(f"{step} is refused unless {one.sentence}", quote, visit)
+            return Diagnosis("plan", f"A rule refused the call of {one.record.tool}.", [evidence])
     inner = "/".join(filter(None, (visit.within, step)))
     if beneath := [v for v in history.visits if v.top == visit.top and v.within == inner]:
         found = _of_agent(history, beneath)

@@ -6,7 +6,9 @@ text have been replaced. No template marks a value as safe.
 
 from __future__ import annotations
 
+import base64
 import dataclasses
+import hashlib
 import re
 from functools import cache
 from importlib.resources import files
@@ -36,6 +38,11 @@ def render(template: str, **values: Any) -> str:
 
 def stylesheet(name: str) -> Markup:
     return Markup((files(__package__) / "templates" / name).read_text("utf-8"))
+
+
+def style_hash(css: str) -> str:
+    """Name a stylesheet as a page's Content-Security-Policy does, to allow it and no other."""
+    return base64.b64encode(hashlib.sha256(css.encode()).digest()).decode()
 
 
 def clean(value: Any) -> Any:

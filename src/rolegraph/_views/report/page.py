@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import base64
-import hashlib
 import re
 from dataclasses import dataclass
 from decimal import Decimal
@@ -14,7 +12,7 @@ from rolegraph._state.history import RunHistory
 from rolegraph._state.records import GraphRecord
 from rolegraph._views.report.conversations import exchanges_of
 from rolegraph._views.report.diagnosis import diagnose, setbacks, verdict_of
-from rolegraph._views.report.markup import duration, render, stylesheet
+from rolegraph._views.report.markup import duration, render, style_hash, stylesheet
 from rolegraph._views.report.plans import proposals_of
 from rolegraph._views.report.run_diagram import Known, name_the_last_visit, picture_of
 from rolegraph._views.report.timeline import Timeline
@@ -48,7 +46,7 @@ def page_of(history: RunHistory, known: Known, resume: str = "") -> str:
     timing, css = timing_of(history), stylesheet("page.css")
     picture = picture_of(history, known.graph)
     styles = [css, *re.findall(r"<style[^>]*>(.*?)</style>", picture, re.DOTALL)]
-    hashes = [base64.b64encode(hashlib.sha256(s.encode()).digest()).decode() for s in styles]
+    hashes = [style_hash(style) for style in styles]
     return render(
         "page.html",
         history=history,

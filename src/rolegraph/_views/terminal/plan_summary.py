@@ -15,7 +15,7 @@ from rolegraph._base.diagnostics import plural
 from rolegraph._checks.expression_sites import sites
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.spec import Edge, Evaluator, Executor, Observer, Planner
-from rolegraph._views.drawing.graphs import approvals_of, limits_of, worded_approval
+from rolegraph._views.drawing.graphs import approvals_of, limits_of, rules_of, worded_approval
 
 _EXHAUSTED = Edge.model_validate({"escalate": "exhausted"})  # Where a node's only edge is spent.
 
@@ -91,6 +91,7 @@ def _constraints(
             found.append(f"{name} makes at most {executor.concurrency:,} of the calls at once")
     for tool in dict.fromkeys(tools.values()):
         found += [f"{tool}() {worded_approval(when)}" for when in approvals_of(graph, tool)]
+        found += [f"{tool}() is refused unless {rule}" for rule in rules_of(graph, tool)]
         if tool in graph.tools and (key := graph.tools[tool].policy.key):
             found.append(f"{tool}() happens once for each key {key.text}")
     return found

@@ -39,6 +39,8 @@ def tell_history(history: RunHistory, resume: str) -> None:
     row, start, result = history.row, history.start, history.outcome
     say(f"run {row.id} of {row.agent}, started {when(row.started)}", "bold")
     say(f"    graph: {start.graph or 'a dict'}\n    input: {show(start.input)}")
+    if start.thread is not None:
+        say(f"    thread: {start.thread}" + (f", after run {start.after}" if start.after else ""))
     tell_log(history, in_full=True)
     if result:
         tell_ending(result, resume)
@@ -204,6 +206,8 @@ def _call(call: CallAttempt, in_full: bool) -> str:
         text += f", {outcome.tokens[0]:,} tokens in and {outcome.tokens[1]:,} out"
     if call.record.early:
         text += ", begun while the plan was streaming"
+    if outcome.kind == "refused" and not outcome.made:
+        return f"{text}: refused unless {outcome.message}{worded(outcome.data or {})}"
     if outcome.kind:
         return f"{text}: failed, {outcome.kind}" + (f": {outcome.message}" if in_full else "")
     if not outcome.made:
@@ -226,6 +230,10 @@ def _lines(record: Record, in_full: bool, pending: Collection[str]) -> list[str]
             return _decision(record, in_full)
         case kinds.KeptRecord() if in_full:
             return [f"kept               {_named(record, in_full)}"]
+        case kinds.RefusalRecord(kind="refused"):
+            why = f": {record.why}" if record.why else ""
+            call = _named(record, in_full)
+            return [f"{call}: refused unless {record.sentence}{worded(record.read)}{why}"]
         case kinds.EarlyRecord() if in_full:
             return [f"began early: {show_call(record.tool, record.args, 500)}"]
         case kinds.SkippedRecord():
@@ -269,7 +277,8 @@ def _decision(decision: DecisionRecord, in_full: bool) -> list[str]:
 def request_line(request: Request) -> str:
     if request.kind == "question":
         return f"{request.id}: {request.question}"
-    return f"{request.id}: {show_call(request.tool or '', request.args or {})}, as {request.why}"
+    call = f"{request.id}: {show_call(request.tool or '', request.args or {})}"
+    return f"{call}: {request.question}" if request.question else f"{call}, as {request.why}"
 
 
 def tell_ending(run: Run, resume: str, *, styled: bool = True, width: int | None = None) -> None:

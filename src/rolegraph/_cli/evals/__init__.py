@@ -1,0 +1,1 @@
+"""`rolegraph eval`: run graphs on cases with real models and tools, and compare them."""

@@ -1,0 +1,53 @@
+"""A tenant's part of a store. Its tools see their own namespaces, and nobody else's items."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterable
+from typing import Any
+
+from langgraph.store.base import (
+    BaseStore,
+    Item,
+    ListNamespacesOp,
+    MatchCondition,
+    Op,
+    Result,
+    SearchOp,
+)
+
+from rolegraph._base.codec import digest
+
+
+class TenantStore(BaseStore):
+    def __init__(self, store: BaseStore, tenant: str) -> None:
+        # Of one length, since a store may compare prefixes as text.
+        self._store, self._root = store, (f"tenant-{digest(tenant)}",)
+
+    def batch(self, ops: Iterable[Op]) -> list[Result]:
+        return [_unrooted(found) for found in self._store.batch([*map(self._rooted, ops)])]
+
+    async def abatch(self, ops: Iterable[Op]) -> list[Result]:
+        return [_unrooted(found) for found in await self._store.abatch([*map(self._rooted, ops)])]
+
+    def _rooted(self, op: Op) -> Op:
+        root = self._root
+        if isinstance(op, SearchOp):
+            return op._replace(namespace_prefix=root + op.namespace_prefix)
+        if not isinstance(op, ListNamespacesOp):
+            return op._replace(namespace=root + op.namespace)
+        conditions = [
+            MatchCondition(kind, root + path if kind == "prefix" else path)
+            for kind, path in (("prefix", ()), *(op.match_conditions or ()))
+        ]
+        depth = None if op.max_depth is None else op.max_depth + 1
+        return op._replace(match_conditions=tuple(conditions), max_depth=depth)
+
+
+def _unrooted(found: Any) -> Any:
+    if isinstance(found, list):
+        return [_unrooted(part) for part in found]
+    if isinstance(found, Item):
+        found = copy.copy(found)
+        found.namespace = found.namespace[1:]
+    return found[1:] if isinstance(found, tuple) else found
