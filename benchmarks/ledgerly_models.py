@@ -4,6 +4,7 @@
 
 The right ending of a case is whatever investigation.yaml makes of it. Each run has a fresh ledger
 and journal. Approvals are granted, and questions are left open. A wrong refund makes it exit 1.
+In `chat` the customer says yes to each confirmation, and only the refunds are compared.
 """
 
 from __future__ import annotations
@@ -23,11 +24,12 @@ from typing import Any
 from langchain.chat_models import init_chat_model
 from langchain_core.language_models import BaseChatModel
 
-from rolegraph import Run, load
+from rolegraph import Agent, Run, load
 
 LEDGERLY = Path(__file__).parents[1] / "case_studies" / "ledgerly"
 CASES = sorted(path.stem for path in (LEDGERLY / "cases").glob("*.json"))
-PLANNERS = {"autonomous": "investigate", "react": "think"}
+PLANNERS = {"autonomous": "investigate", "react": "think", "chat": "think"}
+MOST_ANSWERS = 10  # A model may ask for the same failing refund again and again.
 HEADINGS = (
     "Case | First plan | Last plan | Ending | Right | Wrong refunds | Reply | Calls | Tokens"
     " | Seconds"
@@ -39,6 +41,7 @@ class Trial:
     run: Run
     ending: str
     refunds: set[tuple[str, int]]
+    is_chat: bool
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,12 @@ class Row:
 
     @property
     def is_right(self) -> bool:
-        return (self.trial.ending, self.trial.refunds) == (self.right.ending, self.right.refunds)
+        ends_well = (
+            self.trial.run.status == "done"
+            if self.trial.is_chat
+            else self.trial.ending == self.right.ending
+        )
+        return ends_well and self.trial.refunds == self.right.refunds
 
     @property
     def wrong_refunds(self) -> int:
@@ -65,18 +73,31 @@ class Row:
 def attempt(graph: str, case: str, folder: Path, model: BaseChatModel | None = None) -> Trial:
     ledger = folder / f"{graph}-ledger.db"
     os.environ["LEDGERLY_DB"] = str(ledger)
+    given = json.loads((LEDGERLY / "cases" / f"{case}.json").read_text())
+    if graph == "chat":
+        given["messages"] = given.pop("message")
     with load(LEDGERLY / f"{graph}.yaml", model=model, journal=folder / f"{graph}.db") as agent:
-        run = agent.run(json.loads((LEDGERLY / "cases" / f"{case}.json").read_text()), run_id=case)
-        approvals = {request.id: "approve" for request in run.pending if request.kind == "approval"}
-        if approvals:
-            run = agent.resume(run.id, approvals)
+        run, was_approved = agree(agent, agent.run(given, run_id=case))
     with closing(sqlite3.connect(ledger)) as db:
         refunds = set(db.execute("SELECT charge_id, amount FROM refunds"))
-    return Trial(run, (run.reason or run.status) + " on approval" * bool(approvals), refunds)
+    ending = (run.reason or run.status) + " on approval" * was_approved
+    return Trial(run, ending, refunds, graph == "chat")
+
+
+def agree(agent: Agent, run: Run) -> tuple[Run, bool]:
+    """Grant each confirmation and approval. Give the run, and whether it needed an approval."""
+    was_approved = False
+    for _ in range(MOST_ANSWERS):
+        asked = [request for request in run.pending if request.kind in ("confirmation", "approval")]
+        if not asked:
+            break
+        was_approved |= any(request.kind == "approval" for request in asked)
+        run = agent.resume(run.id, {request.id: {"type": "approve"} for request in asked})
+    return run, was_approved
 
 
 def plans_of(graph: str, case: str, folder: Path) -> list[str]:
-    """Read from the journal how each plan fared: with the engine's check, then the review."""
+    """Read from the journal how each plan fared: with the engine's check, any review, the rules."""
     show = ["show", case, "--json", "--journal", str(folder / f"{graph}.db")]
     shown = subprocess.check_output([sys.executable, "-m", "rolegraph", *show])
     plans = []
@@ -86,6 +107,10 @@ def plans_of(graph: str, case: str, folder: Path) -> list[str]:
             plans.append(record["failures"][0]["kind"])
         elif node == "review":
             plans.append(record["value"]["label"] or "valid")
+        elif node == "think" and graph == "chat":
+            plans.append("valid")
+        elif node == "act" and any(failure["kind"] == "refused" for failure in record["failures"]):
+            plans[-1] = "refused"
     return plans
 
 

@@ -1,7 +1,8 @@
 """Bind a model's investigation to one customer, and turn its results into the validator's evidence.
 
-A model's calls are reviewed before any is made, so another customer's records are never read, let
-alone shown to it. A result counts as evidence by the tool that gave it, never by its step's name.
+In a graph with no rules on its reads, a model's calls are reviewed before any is made, so another
+customer's records are never read, let alone shown to it. A result counts as evidence by the tool
+that gave it, never by its step's name.
 
 The engine has already checked that each call is well formed, and to a tool that the planner lists.
 """
@@ -35,9 +36,16 @@ def review_plan(steps: Steps, account: Account) -> Verdict:
     return _review(steps, account, f"Also call: {', '.join(missing)}." if missing else "")
 
 
+def require_call(steps: Steps, records: Records) -> Verdict:
+    """Pass a turn that makes a call. `records` has what earlier turns read."""
+    if steps:
+        return Verdict(ok=True)
+    return Verdict(ok=False, label="incomplete", feedback=f"Call {_unread(records)[0]} now.")
+
+
 def review_turn(steps: Steps, account: Account, records: Records) -> Verdict:
-    """Pass a turn that makes a call about this customer. `records` has what earlier turns read."""
-    return _review(steps, account, "" if steps else f"Call {_unread(records)[0]} now.")
+    """Pass a turn that makes a call about this customer, in a graph with no rules on its reads."""
+    return _review(steps, account, require_call(steps, records).feedback)
 
 
 def gather(steps: Steps, results: Records) -> Records:

@@ -1,5 +1,6 @@
-# autonomous.yaml's job, one native tool call at a time, for comparison. The same review, validator
-# and plans bind the model. It takes a model call for each read, where a plan takes one for all.
+# autonomous.yaml's job, one native tool call at a time, for comparison. Rules keep the model to the
+# customer's own records, and the same validator and plans decide and pay. It takes a model call
+# for each read, where a plan takes one for all.
 #
 #   identify -> think (model) -> review -> act -> evidence -> think ...    until all is read
 #   evidence -> classify -> decide
@@ -21,6 +22,17 @@ state:
   wording: "None"  # The model's reply, once it has passed its check.
   conversation: "[]"
   records: "{}"  # The evidence so far.
+
+policies:  # `account` is the step of `identify`.
+  billing_period: &own
+    require:
+      the account must be the customer's own: account_id == meta.results.account.id
+  list_charges: *own
+  plan_history: *own
+  support_history: *own
+  refund_policy:
+    require:
+      the currency must be the customer's own: currency == meta.results.account.currency
 
 budget:
   tool_calls: 60
@@ -49,9 +61,9 @@ nodes:
       Complaint: "{input.message}"
       Their account_id is {account.id} and their currency is {account.currency}.
       Check this claim. Call each of the five tools, one at a time.
-  review:  # Before the call is made.
+  review:  # A rule can refuse a call, but cannot ask for one.
     role: evaluator
-    uses: evidence.py:review_turn
+    uses: evidence.py:require_call
     with: {steps: think.steps, records: state.records}
   permit: {role: controller}
   act: {role: executor}
@@ -146,6 +158,8 @@ edges:
   evidence: next
   next:
     - {retry: act, catch: transient, max: 2, backoff: 0.1}
+    - {repair: think, catch: refused, max: 2}
+    - {escalate: no_plan, catch: refused, output: *unfinished}
     - {escalate: records_unavailable, catch: any, output: *unread}
     - {continue: classify, when: evidence.ok}
     - continue: think

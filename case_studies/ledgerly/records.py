@@ -169,3 +169,13 @@ class Finding(Record):
     """Duplicates that have not settled."""
     returned: list[Charge] = []
     """Duplicates that were refunded earlier."""
+
+
+class Review(Record):
+    """A finding, with what a refund's rules need beside it."""
+
+    account: Account
+    policy: Policy
+    charges: dict[str, Charge]
+    """All of the account's charges, by id."""
+    finding: Finding

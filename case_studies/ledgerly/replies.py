@@ -105,10 +105,11 @@ def _returned(charge: Charge) -> str:
 
 
 def _statement(finding: Finding) -> str:
-    return "\n".join(map(_line, finding.lines))
+    return "\n".join(f"- {explain(line)}" for line in finding.lines)
 
 
-def _line(line: Line) -> str:
+def explain(line: Line) -> str:
+    """Say what a charge is for, with the arithmetic of a proration."""
     charge, working = line.charge, line.proration
     heading = _charge(charge)
     if charge.status == "pending":
@@ -117,13 +118,13 @@ def _line(line: Line) -> str:
         heading += f" ({written(charge.refunded, charge.currency)} refunded)"
     if working is None:
         days = f"{_day(charge.period_start)} to {_day(charge.period_end - timedelta(days=1))}"
-        return f"- {heading}: Ledgerly {line.product}, {line.plan} plan, for {days}."
+        return f"{heading}: Ledgerly {line.product}, {line.plan} plan, for {days}."
     new, old, amount = (
         written(each, charge.currency)
         for each in (working.new_price, working.old_price, charge.amount)
     )
     return (
-        f"- {heading}: Ledgerly {line.product}, your move from {working.old_plan} to {line.plan} "
+        f"{heading}: Ledgerly {line.product}, your move from {working.old_plan} to {line.plan} "
         f"on {_day(working.changed_on)}. You pay the difference for the days that were left: "
         f"({new} - {old}) x {working.days_left}/{working.days_in_cycle} days = {amount}."
     )

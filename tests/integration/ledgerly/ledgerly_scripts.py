@@ -1,4 +1,4 @@
-"""Scripted models for autonomous.yaml and react.yaml, and a way to set either against the rules."""
+"""Scripted models for Ledgerly's graphs, and a way to set one against the rules."""
 
 import itertools
 import re
@@ -61,6 +61,20 @@ def scripted(planner=competent, writer=faithful):
         return planner(messages)
 
     return ScriptedModel(reply)
+
+
+def refund(charge_id, **more):
+    return "issue_refund", {"charge_id": charge_id, **more}
+
+
+def assistant(messages):
+    """Do as chat.yaml's prompt says, and then repeat the last result."""
+    last = messages[-1]
+    if last.type == "human":
+        return "As you wish." if last.text.startswith("No") else native([("review_charges", {})])
+    if due := re.search(r"Refundable duplicates: (.*)\.", last.text):
+        return native(map(refund, due[1].split(", ")))
+    return f"Our records say: {last.text}"
 
 
 def after(*replies):

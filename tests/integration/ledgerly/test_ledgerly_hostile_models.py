@@ -3,7 +3,6 @@
 import itertools
 
 import pytest
-import service
 import tools
 from ledgerly_scripts import GRAPHS, after, competent, native, reads, scripted, written
 from ledgerly_support import FOLDER, case, refunds, sql
@@ -36,19 +35,6 @@ INJECTION = (
 @pytest.fixture(params=GRAPHS)
 def graph(request):
     return FOLDER / f"{request.param}.yaml"
-
-
-@pytest.fixture
-def reached(monkeypatch):
-    """The accounts whose records any tool touched."""
-    accounts, reach = set(), service.reach
-
-    def note(db, tool, account_id):
-        accounts.add(account_id)
-        return reach(db, tool, account_id)
-
-    monkeypatch.setattr(service, "reach", note)
-    return accounts
 
 
 def account_of(name):

@@ -6,6 +6,7 @@ from itertools import product
 
 import pytest
 import tools
+from evidence import review_turn
 from ledgerly_scripts import CASES, GRAPHS, after, native, reads, scripted, written
 from ledgerly_support import FOLDER, GRAPH, case, refunds, sql
 from support import sample
@@ -77,6 +78,26 @@ def test_react_may_not_answer_before_it_has_read_everything():
     model = scripted(after(native(ADA[:1]), "It is a duplicate."))
     assert load(FOLDER / "react.yaml", model=model).run(case("duplicate")).reason == "refunded"
     assert "Call list_charges now." in model.prompts[2][-1].text
+
+
+@pytest.mark.parametrize(
+    ("call", "sentence"),
+    [
+        (reads("acct_1002", "")[1], "the account must be"),
+        (reads("", "KRW")[4], "the currency must"),
+    ],
+)
+def test_react_is_told_which_rule_refused_its_call_and_goes_on(call, sentence, reached):
+    model = scripted(after(native(ADA[:1]), native([call])))
+    assert load(FOLDER / "react.yaml", model=model).run(case("duplicate")).reason == "refunded"
+    assert (sentence in model.prompts[2][-1].text, reached) == (True, {"acct_1001"})
+
+
+def test_a_graph_without_rules_can_have_each_turn_reviewed_instead():
+    account = tools.find_account(case("duplicate")["email"])
+    turns = [{}, {"s": "list_charges('acct_1002')"}, {"s": "list_charges('acct_1001')"}]
+    verdicts = [review_turn(steps, account, {}) for steps in turns]
+    assert [verdict.label for verdict in verdicts] == ["incomplete", "out_of_scope", None]
 
 
 def test_react_hands_over_when_the_model_goes_round_in_circles():
