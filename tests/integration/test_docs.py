@@ -77,7 +77,7 @@ def test_the_examples_of_a_page_run(page, folder):
         (folder / name).symlink_to(ROOT / name)
     files = [block for block in BLOCK.findall(PAGES[0].read_text() + text) if block[1]]
     with Provider() as model:  # It stands in for the hosted model that a command names.
-        model.replies += [Reply(["Answer: 42"])] * 50
+        model.replies += [Reply(["Answer: 42"])] * 400
         env = {"OPENAI_BASE_URL": f"{model.url}/v1", "OPENAI_API_KEY": "none"}
         follow([*files, *BLOCK.findall(text)], folder, env)
 
@@ -92,7 +92,8 @@ def test_the_tutorial_works_from_the_wheel_in_an_empty_folder(tmp_path_factory, 
 
 @pytest.mark.slow
 def test_every_yaml_sample_fits_the_format(folder):
-    schema = cli("schema", "--json").data | {"required": []}
+    schema = cli("schema", "--json").data
+    schema["else"]["required"] = []
     kind = jsonschema.validators.validator_for(schema)
     kind.check_schema(schema)
     validate = kind(schema).validate
