@@ -4,6 +4,7 @@ import gc
 import itertools
 import os
 import shutil
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
@@ -33,6 +34,19 @@ def folder(tmp_path, monkeypatch):
     """An empty working directory."""
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Moves the clock of every journal in this process: `clock(days=3)`, or back."""
+    from rolegraph._journal.database import Database
+
+    def jump(**length):
+        monkeypatch.setattr(
+            Database, "skipped", Database.skipped + timedelta(**length).total_seconds()
+        )
+
+    return jump
 
 
 @pytest.fixture

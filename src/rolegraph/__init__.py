@@ -8,6 +8,7 @@ from rolegraph.errors import (
     GraphError,
     InputError,
     JournalError,
+    NotAllowed,
     Problem,
     RolegraphError,
     RunBusy,
@@ -15,7 +16,7 @@ from rolegraph.errors import (
     RunNotFound,
     ToolFailure,
 )
-from rolegraph.run import Failure, Request, Run, RunInfo, Usage
+from rolegraph.run import Failure, Request, Run, RunInfo, Usage, Wait
 
 if TYPE_CHECKING:
     from rolegraph._base.expressions.expression import expression
@@ -34,6 +35,7 @@ __all__ = [
     "GraphError",
     "InputError",
     "JournalError",
+    "NotAllowed",
     "Problem",
     "Replay",
     "Report",
@@ -47,6 +49,7 @@ __all__ = [
     "ToolFailure",
     "Usage",
     "Verdict",
+    "Wait",
     "__version__",
     "expression",
     "load",

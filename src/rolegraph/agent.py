@@ -7,7 +7,18 @@ import os
 import sys
 import weakref
 from collections.abc import AsyncGenerator, Callable, Collection, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, TypeVar, Unpack, get_args
+from types import EllipsisType
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Literal,
+    Self,
+    TypeAlias,
+    TypedDict,
+    TypeVar,
+    Unpack,
+    get_args,
+)
 
 from rolegraph._base.concurrency import block_on
 from rolegraph._base.diagnostics import suggest
@@ -17,12 +28,15 @@ from rolegraph._checks.report import Report, report_on
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.loader import GraphSource
 from rolegraph._graph.tools.registry import Tools
+from rolegraph._hosts import operating
 from rolegraph._hosts.event_stream import blocking, events_of
 from rolegraph._hosts.host import Options
 from rolegraph._hosts.lifecycle import Lifecycle
 from rolegraph._hosts.selection import cancel_run, lifecycle_of
 from rolegraph._hosts.threads import Thread, message_input
+from rolegraph._hosts.ticker import Ticker
 from rolegraph._journal import Journal, Listing
+from rolegraph._state.run_keys import checked_labels, require_tenant
 from rolegraph.errors import RunError, RunNotFound
 from rolegraph.events import Event
 from rolegraph.run import Run, RunInfo, RunStatus
@@ -40,6 +54,7 @@ if TYPE_CHECKING:  # LangGraph is slow to import, and is not needed until someth
 __all__ = ["Agent", "load"]
 
 R = TypeVar("R", bound=Run)
+_Tenant: TypeAlias = str | EllipsisType | None
 
 
 class _Settings(TypedDict, total=False):
@@ -47,13 +62,28 @@ class _Settings(TypedDict, total=False):
     context: Any
 
 
+class _Whose(TypedDict, total=False):
+    tenant: str | None
+    labels: Mapping[str, str] | None
+
+
+class _Starting(_Settings, _Whose, total=False):
+    pass
+
+
 class _Resuming(_Settings, total=False):
+    tenant: str | None
     by: str | None
+    groups: Collection[str]
     secrets: Mapping[str, Any] | None
     allow_changed: bool
 
 
-class _Chatting(_Settings, total=False):
+class _Streaming(_Resuming, total=False):
+    labels: Mapping[str, str] | None
+
+
+class _Chatting(_Starting, total=False):
     id: str | None
     input: Mapping[str, Any] | None
     on_event: Callable[[Event], None] | None
@@ -64,6 +94,8 @@ class _Listing(TypedDict, total=False):
     after: str | None
     limit: int | None
     newest_first: bool
+    tenant: str | None
+    labels: Mapping[str, str]
 
 
 def load(
@@ -74,6 +106,7 @@ def load(
     journal: str | os.PathLike[str] | None = None,
     store: BaseStore | None = None,
     temporal: str | None = None,
+    on_change: Literal["refuse", "pin"] = "refuse",
 ) -> Agent:
     """Load a graph from a file or a dict, or raise `GraphError` with all its problems.
 
@@ -82,8 +115,12 @@ def load(
     `journal` is a SQLite file or a PostgreSQL URL; without it, runs last as long as the agent.
     `store` is for functions that take a `BaseStore`; without it, they get one in the journal.
     `temporal` is the HOST:PORT of a Temporal server. Runs are then made by workers: see `serve`.
+    `on_change="pin"` resumes a run that began under another version of the graph with that one.
     """
-    return Agent(checked_graph(graph, tools, model), Journal(journal), store, temporal)
+    if on_change not in ("refuse", "pin"):
+        raise RunError(f"`on_change` is 'refuse' or 'pin', not {on_change!r}.")
+    loaded = checked_graph(graph, tools, model)
+    return Agent(loaded, Journal(journal), store, temporal, pins=on_change == "pin")
 
 
 def _statuses(given: str | Collection[str] | None) -> Collection[str]:
@@ -109,6 +146,9 @@ class Agent:
 
     A method that touches the journal raises `JournalError` if that cannot be used, and
     `RunNotFound` for a run that it lacks. A tool's failure is never raised: it is in the `Run`.
+
+    Each `tenant` has run ids of its own. A method that is not given one finds the run of any
+    tenant, unless several have its id. `tenant=None` finds only those that have no tenant.
     """
 
     def __init__(
@@ -117,10 +157,14 @@ class Agent:
         journal: Journal,
         store: BaseStore | None = None,
         temporal: str | None = None,
+        *,
+        pins: bool = False,
     ) -> None:
         self._graph, self._journal, self._store, self._temporal = graph, journal, store, temporal
         self._lock = ForkSafeLock()
+        self._pins = pins
         self._made: Lifecycle | None = None
+        self._ticker: Ticker | None = None
         self._is_closed = False
 
     @property
@@ -134,7 +178,9 @@ class Agent:
     def _lifecycle(self) -> Lifecycle:
         with self._lock:
             if self._made is None:
-                self._made = lifecycle_of(self._graph, self._journal, self._temporal, self._store)
+                self._made = lifecycle_of(
+                    self._graph, self._journal, self._temporal, self._store, pins=self._pins
+                )
             return self._made
 
     def _embeddable(self) -> Lifecycle:
@@ -172,7 +218,7 @@ class Agent:
         *,
         run_id: str | None = None,
         thread: str | None = None,
-        **options: Unpack[_Settings],
+        **options: Unpack[_Starting],
     ) -> Run:
         """Run until the graph ends or pauses. An input that does not fit raises `InputError`.
 
@@ -180,6 +226,7 @@ class Agent:
         returned, after going on with it if it was interrupted; with another, it is a `RunError`.
         `thread` makes it the next run of that thread, or raises `RunBusy` if the last one waits.
         `config` and `context` are LangGraph's, for callbacks and for tools that take them.
+        `tenant` keeps its keys, quotas, events and store apart. `labels` are to find it by.
         """
         return block_on(self.arun(input, run_id=run_id, thread=thread, **options))
 
@@ -189,7 +236,7 @@ class Agent:
         *,
         run_id: str | None = None,
         thread: str | None = None,
-        **options: Unpack[_Settings],
+        **options: Unpack[_Starting],
     ) -> Run:
         """The async form of `run`."""
         return await self._start(input, run_id, thread, Options(**options))
@@ -201,6 +248,36 @@ class Agent:
             return self._shown((await self._lifecycle().start(input, run, options)).to_run())
         frame = await Thread(self._lifecycle(), thread, options).run(input, run)
         return self._shown(frame.to_run())
+
+    def submit(
+        self,
+        input: Mapping[str, Any] | None = None,
+        *,
+        run_id: str | None = None,
+        thread: str | None = None,
+        **options: Unpack[_Whose],
+    ) -> RunInfo:
+        """Store a run as `queued`, for `tick` or `serve` to start, and give it as it stands.
+
+        The same id and input give the same run. An input that holds a secret is a `RunError`.
+        """
+        return block_on(self.asubmit(input, run_id=run_id, thread=thread, **options))
+
+    async def asubmit(
+        self,
+        input: Mapping[str, Any] | None = None,
+        *,
+        run_id: str | None = None,
+        thread: str | None = None,
+        **options: Unpack[_Whose],
+    ) -> RunInfo:
+        """The async form of `submit`."""
+        lifecycle, settings = self._lifecycle(), Options(is_queued=True, **options)
+        if thread is None:
+            frame = await lifecycle.submit(input, run_id, settings)
+        else:
+            frame = await Thread(lifecycle, thread, settings).run(input, run_id)
+        return self._shown(await self._journal.info(frame.id))
 
     def chat(self, thread: str, text: str, **options: Unpack[_Chatting]) -> Run:
         """Take a user's message in a conversation. The run's `reply` is the text to show.
@@ -227,9 +304,10 @@ class Agent:
     ) -> Run:
         """Answer any of a run's pending requests, by id, and go on; or go on after a crash.
 
-        `by` names who answered; the default is this process's user. `secrets` gives secret inputs
-        again, in a process that has not seen them. `allow_changed` accepts a graph that differs
-        from the run's. A wrong answer raises `RunError`, and a run that is going on `RunBusy`.
+        `by` names who answered, by default this process's user, and `groups` those that they are
+        in. `secrets` gives secret inputs again, in a process that has not seen them.
+        `allow_changed` accepts a graph that differs from the run's. A wrong or late answer raises
+        `RunError`, an outsider's `NotAllowed`, and a run that is going on `RunBusy`.
         """
         return block_on(self.aresume(run_id, answers, **options))
 
@@ -237,7 +315,8 @@ class Agent:
         self, run_id: str, answers: Mapping[str, Any] | None = None, **options: Unpack[_Resuming]
     ) -> Run:
         """The async form of `resume`."""
-        frame = await self._lifecycle().resume(run_id, answers or {}, Options(**options))
+        run = await self._journal.key_of(run_id, options.get("tenant", ...))
+        frame = await self._lifecycle().resume(run, answers or {}, Options(**options))
         return self._shown(frame.to_run())
 
     def stream(
@@ -247,7 +326,7 @@ class Agent:
         run_id: str | None = None,
         thread: str | None = None,
         answers: Mapping[str, Any] | None = None,
-        **options: Unpack[_Resuming],
+        **options: Unpack[_Streaming],
     ) -> Iterator[Event]:
         """Run or, given `answers`, resume, yielding events as they happen. The last has the run."""
         return blocking(
@@ -261,7 +340,7 @@ class Agent:
         run_id: str | None = None,
         thread: str | None = None,
         answers: Mapping[str, Any] | None = None,
-        **options: Unpack[_Resuming],
+        **options: Unpack[_Streaming],
     ) -> AsyncGenerator[Event]:
         """The async form of `stream`."""
 
@@ -273,28 +352,30 @@ class Agent:
                 raise RunError(
                     "To stream a resumed run, give `run_id` and `answers`, and no input."
                 )
-            return self._shown((await lifecycle.resume(run_id, answers, settings)).to_run())
+            run = await self._journal.key_of(run_id, options.get("tenant", ...))
+            return self._shown((await lifecycle.resume(run, answers, settings)).to_run())
 
         return events_of(go)
 
-    def cancel(self, run_id: str) -> Run:
+    def cancel(self, run_id: str, *, tenant: _Tenant = ...) -> Run:
         """End a run for good. Its writes in flight finish first, and no other starts.
 
         A run that has ended is given back as it is.
         """
-        return block_on(self.acancel(run_id))
+        return block_on(self.acancel(run_id, tenant=tenant))
 
-    async def acancel(self, run_id: str) -> Run:
+    async def acancel(self, run_id: str, *, tenant: _Tenant = ...) -> Run:
         """The async form of `cancel`."""
-        return self._shown(await cancel_run(self._journal, run_id, self._temporal))
+        run = await self._journal.key_of(run_id, tenant)
+        return self._shown(await cancel_run(self._journal, run, self._temporal))
 
-    def get(self, run_id: str) -> RunInfo:
+    def get(self, run_id: str, *, tenant: _Tenant = ...) -> RunInfo:
         """Give a run as it stands, wherever it goes on. It is neither resumed nor waited for."""
-        return block_on(self.aget(run_id))
+        return block_on(self.aget(run_id, tenant=tenant))
 
-    async def aget(self, run_id: str) -> RunInfo:
+    async def aget(self, run_id: str, *, tenant: _Tenant = ...) -> RunInfo:
         """The async form of `get`."""
-        return self._shown(await self._journal.info(run_id))
+        return self._shown(await self._journal.info(await self._journal.key_of(run_id, tenant)))
 
     def runs(
         self, status: RunStatus | Collection[RunStatus] | None = None, **options: Unpack[_Listing]
@@ -303,7 +384,8 @@ class Agent:
 
         They are read as they are needed, so the first come as quickly from a journal of any size.
         For pages of your own, give a `limit`, and the id of the last page's last run as `after`.
-        `newest_first` turns the order round. An unknown status raises `RunError`.
+        `newest_first` turns the order round. `tenant` and `labels` keep to the runs that have them.
+        An unknown status raises `RunError`.
         """
         return blocking(self.aruns(status, **options))
 
@@ -319,37 +401,106 @@ class Agent:
         after: str | None = None,
         limit: int | None = None,
         newest_first: bool = False,
+        tenant: _Tenant = ...,
+        labels: Mapping[str, str] | None = None,
     ) -> AsyncGenerator[RunInfo]:
-        listing = Listing(self.name, statuses, newest_first=newest_first)
+        require_tenant(None if tenant is ... else tenant)
+        listing = Listing(
+            self.name, statuses, False, newest_first, tenant, checked_labels(labels or {})
+        )
+        after = None if after is None else await self._journal.key_of(after, tenant)
         async for row in self._journal.rows(listing, after, limit):
             with contextlib.suppress(RunNotFound):  # It was pruned meanwhile.
-                if (run := await self.aget(row.id)).status in statuses:
-                    yield run
+                if (run := await self._journal.info(row.id)).status in statuses:
+                    yield self._shown(run)
 
-    def serve(self) -> None:
-        """Be a worker for this agent's runs on Temporal, until interrupted."""
-        block_on(self.aserve())
+    def signal(
+        self, name: str, data: Any = None, *, id: str | None = None, tenant: str | None = None
+    ) -> bool:
+        """Store an event, for the runs that wait for its name now or later. A tick wakes them.
 
-    async def aserve(self) -> None:
+        False: an event with this `id` has come before, so this one is dropped. One of over 1 MiB
+        raises `RunError`.
+        """
+        return block_on(self.asignal(name, data, id=id, tenant=tenant))
+
+    async def asignal(
+        self, name: str, data: Any = None, *, id: str | None = None, tenant: str | None = None
+    ) -> bool:
+        """The async form of `signal`."""
+        return await operating.signal(self._journal, name, data, id, tenant)
+
+    def release(self, key: str, *, tenant: str | None = None, by: str | None = None) -> bool:
+        """Free a business key whose write finished, and has since turned out to have failed.
+
+        False: it was free already. A key that no write has had, or whose write is in flight or in
+        doubt, raises `RunError`.
+        """
+        return block_on(self.arelease(key, tenant=tenant, by=by))
+
+    async def arelease(self, key: str, *, tenant: str | None = None, by: str | None = None) -> bool:
+        """The async form of `release`."""
+        return await operating.release(self._journal, key, tenant, by)
+
+    def forget(self, labels: Mapping[str, str], *, tenant: _Tenant = ...) -> list[str]:
+        """Erase the journal's runs that have all these labels, of any agent, and give their ids.
+
+        Their business keys stay spent. If one has not ended, it raises `RunError` and erases none.
+        """
+        return block_on(self.aforget(labels, tenant=tenant))
+
+    async def aforget(self, labels: Mapping[str, str], *, tenant: _Tenant = ...) -> list[str]:
+        """The async form of `forget`."""
+        return await operating.forget(self._journal, labels, tenant)
+
+    def _ticking(self) -> Ticker:
+        self._ticker = self._ticker or Ticker(self._lifecycle())
+        return self._ticker
+
+    def tick(self, **options: Unpack[_Settings]) -> list[RunInfo]:
+        """Do all that is due now, and give the runs that were moved.
+
+        That is queued runs, timers, events, expired requests, and runs whose owner has died. Each
+        goes on with its own version of the graph. Embedded runs and those on Temporal are passed
+        over. `config` and `context` go to every run.
+        """
+        return block_on(self.atick(**options))
+
+    async def atick(self, **options: Unpack[_Settings]) -> list[RunInfo]:
+        """The async form of `tick`."""
+        moved = [] if self._temporal else await self._ticking().tick(Options(**options))
+        found = []
+        for run in moved:
+            with contextlib.suppress(RunNotFound):
+                found.append(self._shown(await self._journal.info(run)))
+        return found
+
+    def serve(self, **options: Unpack[_Settings]) -> None:
+        """Tick until interrupted or, on Temporal, be a worker for this agent's runs."""
+        block_on(self.aserve(**options))
+
+    async def aserve(self, **options: Unpack[_Settings]) -> None:
         """The async form of `serve`. It goes on until it is cancelled."""
         if self._temporal is None:
-            raise RunError("Only an agent that is loaded with temporal='HOST:PORT' can serve.")
+            await self._ticking().serve(Options(**options))
         from rolegraph._hosts.temporal.client import TemporalHost
         from rolegraph._hosts.temporal.worker import serve
 
         host = self._lifecycle().host
         assert isinstance(host, TemporalHost)
+        await host.prepare(Options(**options))
         await serve([host])
 
-    def replay(self, run_id: str) -> Replay:
+    def replay(self, run_id: str, *, tenant: _Tenant = ...) -> Replay:
         """Take this graph through a recorded run, calling no tool, and say where it differs."""
-        return block_on(self.areplay(run_id))
+        return block_on(self.areplay(run_id, tenant=tenant))
 
-    async def areplay(self, run_id: str) -> Replay:
+    async def areplay(self, run_id: str, *, tenant: _Tenant = ...) -> Replay:
         """The async form of `replay`."""
         from rolegraph._hosts.replay import Replayer
 
-        return await Replayer(self._graph).replay(await self._journal.history(run_id))
+        history = await self._journal.history(await self._journal.key_of(run_id, tenant))
+        return await Replayer(self._graph).replay(history)
 
     def compile(
         self, checkpointer: Checkpointer = None, *, store: BaseStore | None = None

@@ -10,6 +10,7 @@ __all__ = [
     "GraphError",
     "InputError",
     "JournalError",
+    "NotAllowed",
     "Problem",
     "RolegraphError",
     "RunBusy",
@@ -81,6 +82,10 @@ class RunNotFound(RunError):
 
 class RunBusy(RunError):
     """The run is going on now, in this process or another. Try again when it pauses or ends."""
+
+
+class NotAllowed(RunError):
+    """The request is for a group that this person is not in."""
 
 
 class JournalError(RolegraphError):

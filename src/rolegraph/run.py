@@ -9,10 +9,10 @@ from dataclasses import dataclass, field, fields
 from decimal import Decimal
 from typing import Any, ClassVar, Literal, TypeAlias
 
-__all__ = ["Failure", "Request", "Run", "RunInfo", "Usage"]
+__all__ = ["Failure", "Request", "Run", "RunInfo", "Usage", "Wait"]
 
 Status: TypeAlias = Literal["done", "escalated", "waiting", "cancelled"]
-RunStatus: TypeAlias = Literal[Status, "running", "interrupted"]
+RunStatus: TypeAlias = Literal[Status, "queued", "running", "interrupted", "stuck"]
 RequestKind: TypeAlias = Literal["approval", "confirmation", "question", "unknown_outcome"]
 
 
@@ -34,6 +34,10 @@ class Request:
 
     A question has its `question`. The other kinds are about a call, and have its `tool`, `args`
     and `step`, and `why` a person is needed. A confirmation has both.
+
+    An approval may have the graph's own words as `say`, the `group` that may answer it, the
+    `decisions` that they may take, the `approvers` so far, and the `count` that it needs in all.
+    `asked` is when the request was made, and `expires` when it fails or goes to another group.
     """
 
     id: str
@@ -43,6 +47,24 @@ class Request:
     question: str | None = None
     step: str | None = None
     why: str = ""
+    say: str | None = None
+    asked: dt.datetime | None = field(default=None, compare=False)
+    expires: dt.datetime | None = None
+    group: str | None = None
+    approvers: list[str] = field(default_factory=list, hash=False)
+    count: int = 1
+    decisions: list[str] | None = field(default=None, hash=False)  # None: any.
+
+
+@dataclass(frozen=True)
+class Wait:
+    """A time or an event that a run has waited for `since`. For an event, `due` is its timeout."""
+
+    id: str
+    kind: Literal["timer", "event"]
+    since: dt.datetime
+    due: dt.datetime
+    events: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -80,8 +102,10 @@ class Run(_Displayed):
     """How a run ended, or what it waits for.
 
     `reason` and `output` are those of its last edge. `results` has the latest result of each step,
-    and `pending` what a person must settle. Only `Agent.get` and `Agent.runs` give the statuses
-    `running`, and `interrupted` for a run whose process has stopped.
+    `pending` what a person must settle, and `waits` the times and events that it waits for.
+
+    A submitted run is `queued`. Only the journal gives the statuses `running`, `interrupted` for a
+    run whose process has stopped, and `stuck` for one that cannot go on, for its `reason`.
     """
 
     id: str
@@ -92,10 +116,15 @@ class Run(_Displayed):
     failures: list[Failure] = field(default_factory=list)
     pending: list[Request] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
+    waits: list[Wait] = field(default_factory=list)
+    tenant: str | None = None
+    labels: dict[str, str] = field(default_factory=dict)
 
     @property
     def reply(self) -> str:
         """The text to show in a conversation: a question, the output, or the output's `reply`."""
+        if self.status == "waiting" and self.waits and not self.pending:
+            return "That is under way, and will take a little time."
         if self.status == "waiting":
             questions = (request.question for request in self.pending if request.question)
             return next(questions, "That needs a person's approval, so it will take a little time.")

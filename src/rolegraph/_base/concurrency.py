@@ -11,7 +11,7 @@ import os
 import queue
 import threading
 import types
-from collections.abc import Awaitable, Callable, Coroutine, Generator
+from collections.abc import Awaitable, Callable, Coroutine, Generator, Iterable
 from typing import Any, TypeVar
 
 from rolegraph._base.forks import ForkSafeLock
@@ -170,3 +170,13 @@ def block_on(work: Coroutine[Any, Any, T]) -> T:
             with contextlib.suppress(KeyboardInterrupt):
                 ended.wait()
         raise
+
+
+async def together(jobs: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
+    """Do jobs side by side. The first to fail stops the others, and its error is raised."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(job) for job in jobs]
+    except ExceptionGroup as faults:
+        raise faults.exceptions[0] from None
+    return [task.result() for task in tasks]

@@ -1,4 +1,4 @@
-"""Lengths of time, as files and tools give them."""
+"""Times and lengths of time, as files and tools give them."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from rolegraph._base.codec import show
 from rolegraph._base.diagnostics import Fault
 
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
+LONGEST_WAIT = 36500 * 86400
 WRITTEN = re.compile(r"\s*(\d+(?:\.\d+)?)\s*([smhd]?)\s*")
 
 
@@ -30,3 +31,35 @@ def seconds_of(value: Any) -> float:
         hint = "Write seconds, or text such as 90s, 30m, 48h or 3d."
         raise Fault("wrong-type", f"{show(value, 60)} is not a duration.", hint)
     return seconds
+
+
+def wait_of(value: Any) -> float:
+    """Read how long something is to be waited for, or raise a `Fault`."""
+    if (seconds := seconds_of(value)) > LONGEST_WAIT:
+        raise Fault("limit", f"{show(value, 60)} is over 100 years.", "A number is in seconds.")
+    return seconds
+
+
+def time_of(value: Any) -> float:
+    """Read a time as seconds since 1970, or raise a `Fault`. Without a zone, it is in UTC."""
+    with contextlib.suppress(TypeError, ValueError, OverflowError, OSError):
+        if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
+            return moment(float(value)).timestamp()
+        found = dt.datetime.fromisoformat(str(value) if isinstance(value, dt.date) else value)
+        return moment(found.replace(tzinfo=found.tzinfo or dt.UTC).timestamp()).timestamp()
+    hint = "Give a date, a time such as 2030-01-31T09:00Z, or seconds since 1970."
+    raise Fault("wrong-type", f"{show(value, 60)} is not a time.", hint)
+
+
+def moment(seconds: float) -> dt.datetime:
+    return dt.datetime.fromtimestamp(seconds, dt.UTC)
+
+
+def span(seconds: float) -> str:
+    """Write a length of time in its two largest units, rounded up, as `3d 2h`."""
+    left, parts = math.ceil(seconds), []
+    sizes = [(unit, size) for unit, size in reversed(_UNITS.items()) if unit and size <= left][:2]
+    for unit, size in sizes:
+        count, left = divmod(left + (size - 1) * (size == sizes[-1][1]), size)
+        parts += [f"{count:,}{unit}"] if count else []
+    return " ".join(parts) or "0s"

@@ -16,17 +16,22 @@ TOO_LARGE = f"it is larger than {MAX_RESULT // 2**20} MiB"
 _SMALL = frozenset({int, float, bool, type(None)})
 
 
-def require_storable_size(thing: Any) -> None:
-    if type(thing) not in _SMALL and _least_size(thing, {}, 0) > MAX_RESULT:
-        raise Unstorable(TOO_LARGE)
+def _too_large(most: int) -> Unstorable:
+    return Unstorable(f"it is larger than {most // 2**20} MiB")
 
 
-def admit_sized(thing: Any, admit: Callable[[Any], Any]) -> Any:
+def require_storable_size(thing: Any, most: int | None = None) -> None:
+    most = most or MAX_RESULT
+    if type(thing) not in _SMALL and _least_size(thing, {}, 0) > most:
+        raise _too_large(most)
+
+
+def admit_sized(thing: Any, admit: Callable[[Any], Any], most: int | None = None) -> Any:
     """Give `admit(thing)`, or raise `Unstorable` if that is too large as it is stored."""
-    require_storable_size(thing)
+    require_storable_size(thing, most := most or MAX_RESULT)
     value = admit(thing)
-    if type(value) in (dict, list, str, bytes) and len(encode(value)) > MAX_RESULT:
-        raise Unstorable(TOO_LARGE)
+    if type(value) in (dict, list, str, bytes) and len(encode(value)) > most:
+        raise _too_large(most)
     return value
 
 

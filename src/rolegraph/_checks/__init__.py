@@ -14,32 +14,38 @@ from rolegraph._checks.types import check_types
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.loader import GraphSource, read_graph, read_source
 from rolegraph._graph.source import Source
-from rolegraph._graph.tools.registry import Tools
+from rolegraph._graph.source.reader import Reader
+from rolegraph._graph.tools.registry import Supplied, Tools
 from rolegraph.errors import GraphError, Problem
 
 __all__ = ["checked_graph"]
 
 
-def checked_graph(source: GraphSource, tools: Tools = (), model: Any = None) -> Graph:
+def checked_graph(
+    source: GraphSource,
+    tools: Tools | Supplied = (),
+    model: Any = None,
+    reader: Reader | None = None,
+) -> Graph:
     """Load a graph, or raise `GraphError` with every problem that was found."""
-    file = read_source(source)
+    file = read_source(source, reader := reader or Reader())
     try:
-        graph = read_graph(file, tools, model)
+        graph = read_graph(file, reader, tools, model)
     except GraphError as error:
-        raise GraphError([*error.problems, *_further(file, tools, model)]) from None
+        raise GraphError([*error.problems, *_further(file, reader, tools, model)]) from None
     _check(graph)
     if any(problem.severity == "error" for problem in graph.problems):
         raise GraphError(graph.problems)
     return graph
 
 
-def _further(file: Source, tools: Tools, model: Any) -> list[Problem]:
+def _further(file: Source, reader: Reader, tools: Tools | Supplied, model: Any) -> list[Problem]:
     """Give the problems that remain once the file's faulty keys are taken out."""
     if (partial := without_faults(file)) is None:
         return []
     source, dropped = partial
     try:
-        graph = read_graph(source, tools, model)
+        graph = read_graph(source, reader, tools, model)
     except GraphError:
         return []
     _check(graph)

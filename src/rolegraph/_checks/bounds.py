@@ -9,15 +9,19 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar, cast
 
 import networkx as nx
 
 from rolegraph._checks.costs import Cost, Costs
-from rolegraph._checks.routes import Route, Routes
+from rolegraph._checks.routes import Route, Routes, Stop
 from rolegraph._checks.sizes import largest
+from rolegraph._checks.times import Waiting, Waits, longest_running
 from rolegraph._graph.graph import Graph
+
+T = TypeVar("T")
 
 _DEEPEST = 50  # Recursion that is allowed to go deeper than this is not worked out.
 
@@ -31,8 +35,11 @@ class Bounds:
     - `writes`: attempts at calls of every tool that is not a declared read.
     - `heaviest`: for each of those four that a loop adds to, the edge that adds most.
     - `proof`: in words, the edges whose `max` makes every cycle end. It is empty with no cycle.
+    - `seconds`: the longest time from its start to its end, if workers are there to move it.
+    - `waiting`: how much of that is for timers, events and people.
+    - `open_ended`: in words, each wait that has no bound, such as a request with no expiry.
 
-    A count is None where the graph sets no limit on it. The run still ends.
+    A number is None where the graph sets no limit on it. The run still ends, once it is answered.
     """
 
     visits: int | None
@@ -41,6 +48,9 @@ class Bounds:
     writes: int | None
     heaviest: dict[str, str]
     proof: list[str]
+    seconds: int | None = None
+    waiting: int | None = None
+    open_ended: list[str] = field(default_factory=list)
 
 
 def bounds_of(graph: Graph) -> Bounds:
@@ -55,12 +65,18 @@ def bounds_of(graph: Graph) -> Bounds:
     visits, tool_calls, model_calls, writes = (
         None if math.isinf(n) else int(n) for n in analysis.cost()
     )
-    proof = [f"{analysis.named(r)}, {analysis.worded(r)}" for r in analysis.looping]
-    return Bounds(visits, tool_calls, model_calls, writes, heaviest, proof)
+    proof = list(
+        dict.fromkeys(f"{analysis.named(r)}, {analysis.worded(r)}" for r in analysis.looping)
+    )
+    waiting, open_ended = analysis.waiting()
+    seconds = waiting + longest_running(graph, analysis.cost())
+    times = (None if math.isinf(n) else math.ceil(n) for n in (seconds, waiting))
+    bounds = Bounds(visits, tool_calls, model_calls, writes, heaviest, proof)
+    return replace(bounds, seconds=next(times), waiting=next(times), open_ended=open_ended)
 
 
 class _Analysis:
-    def __init__(self, graph: Graph, depths: Counter[Graph], known: dict[Any, Cost]) -> None:
+    def __init__(self, graph: Graph, depths: Counter[Graph], known: dict[Any, Any]) -> None:
         self._graph, self._depths, self._known = graph, depths, known
         self._routes = routes = Routes(graph)
         costs = Costs(routes, self._of_subagent)
@@ -77,17 +93,33 @@ class _Analysis:
             id(r): largest(r.edge.max, graph.spec) for r in routes.all if r.edge and r.edge.max
         }
 
-    def _of_subagent(self, graph: Graph, tool: str) -> Cost:
-        child = graph.children[tool]
-        if self._depths[child] > (graph.tools[tool].max_depth or 0):
-            return Cost()
+    def _beneath(self, tool: str, measure: Callable[[_Analysis], T], none: T, endless: T) -> T:
+        child = self._graph.children[tool]
+        if self._depths[child] > (self._graph.tools[tool].max_depth or 0):
+            return none
         if self._depths.total() > _DEEPEST:
-            return Cost(math.inf, math.inf, math.inf, math.inf)
+            return endless
         depths = self._depths + Counter([child])
-        key = child, frozenset(depths.items())
+        key = child, frozenset(depths.items()), measure
         if key not in self._known:
-            self._known[key] = _Analysis(child, depths, self._known).cost()
-        return self._known[key]
+            self._known[key] = measure(_Analysis(child, depths, self._known))
+        return cast(T, self._known[key])
+
+    def _of_subagent(self, graph: Graph, tool: str) -> Cost:
+        return self._beneath(tool, _Analysis.cost, Cost(), Cost(*[math.inf] * 4))
+
+    def _waiting_beneath(self, tool: str) -> Waiting:
+        waits = any(map(Waits.are_in, self._graph.children[tool].family()))
+        endless = math.inf, [f"{tool} may be nested too deep to work out"]
+        return self._beneath(tool, _Analysis.waiting, (0, []), endless) if waits else (0, [])
+
+    def waiting(self) -> Waiting:
+        waits = Waits(self._routes, self._waiting_beneath)
+        of_stops = {stop: waits.of_visit(stop.node) for stop in self._routes.stops}
+        of_routes = {id(route): waits.of_route(route) for route in self._routes.all}
+        most = self._heaviest(of_stops, of_routes, None)
+        causes = waits.open_ended or ["a loop that waits has a `max` with no maximum"]
+        return most, list(dict.fromkeys(causes)) if math.isinf(most) else []
 
     def named(self, route: Route) -> str:
         assert route.edge is not None
@@ -118,8 +150,13 @@ class _Analysis:
     def most(self, unit: str, removed: Route | None = None) -> float:
         """Give the weight of the heaviest flow, before any budget."""
         weights = {stop: getattr(self._weights[stop.node], unit) for stop in self._routes.stops}
-        if math.inf in weights.values() or not any(weights.values()):
-            return float(max(weights.values(), default=0))
+        return self._heaviest(weights, {}, removed)
+
+    def _heaviest(
+        self, weights: dict[Stop, float], of_routes: dict[int, float], removed: Route | None
+    ) -> float:
+        if (top := max([*weights.values(), *of_routes.values()], default=0)) in (0, math.inf):
+            return float(top)
         network: Any = nx.MultiDiGraph()
         network.add_node(self._routes.start, demand=-1)
         network.add_node("end", demand=1)
@@ -129,7 +166,7 @@ class _Analysis:
             if route.target:
                 capacity = self._capacity(route, removed)
                 limit = {} if math.isinf(capacity) else {"capacity": int(capacity)}
-                weight = -int(weights[route.source])
+                weight = -int(weights[route.source] + of_routes.get(id(route), 0))
                 network.add_edge(route.source, route.target, weight=weight, **limit)
         if _has_open_cycle(network):
             return math.inf

@@ -13,6 +13,7 @@ from rolegraph._checks.sizes import longest
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.plans import Step
 from rolegraph._graph.spec import Executor, Planner, Policy
+from rolegraph._graph.spec.approvals import MOST_EDITS
 from rolegraph._graph.spec.nodes import OTHERS, Thinker
 
 _MOST_WAYS = 100
@@ -87,6 +88,9 @@ class Costs:
         tool = self._graph.tools.get(name)
         may_ask = self._graph.effect_of(name).kind != "read" or (tool and tool.approve)
         times = 1 + asks + bool(may_ask or (step and step.approve))
+        approvals = [*(tool.approve if tool else ()), step and step.approve]
+        termed = sum(bool(approve and approve.terms) for approve in approvals)
+        times += termed and termed + MOST_EDITS * (1 + asks)
         times *= 2 if self._graph.may_recheck else 1
         times += self._retries(name, step.retry if step else None)
         reads = 0

@@ -52,11 +52,11 @@ def _in_nodes(graph: Graph) -> Iterator[ExpressionSite]:
                     yield ExpressionSite(source, (*trail, section, key), value, name, own | {name})
         for index, edge in enumerate(graph.spec.edges.get(name, ())):
             trail = ("edges", name, index)
-            for key in ("when", "say", "output"):
-                if part := getattr(edge, key):
-                    yield ExpressionSite(source, (*trail, key), part, name, edge=index)
+            for key, part in edge.expressions():
+                yield ExpressionSite(source, (*trail, key), part, name, edge=index)
+            own = frozenset(["event"] if edge.event else [])
             for key, value in edge.assignments.items():
-                yield ExpressionSite(source, (*trail, "set", key), value, name, edge=index)
+                yield ExpressionSite(source, (*trail, "set", key), value, name, own, edge=index)
 
 
 def _in_plans(graph: Graph) -> Iterator[ExpressionSite]:

@@ -18,6 +18,7 @@ from rolegraph._graph.graph import Graph
 from rolegraph._graph.plans import Step, identifier
 from rolegraph._graph.source import Source, Trail
 from rolegraph._graph.spec import Edge, Evaluator, Planner
+from rolegraph._graph.spec.approvals import Approve, Terms
 from rolegraph._graph.tools.declaration import MARK
 
 KINDS = (
@@ -88,10 +89,25 @@ def _edge(graph: Graph, node: str, edge: Edge) -> Iterator[tuple[Trail, Fault]]:
     steps = [step for plan in graph.written.values() for step in plan.steps.values()]
     if edge.undo and not graph.functions and not any(step.undo for step in steps):
         yield ("undo",), Fault("no-effect", "no step has an `undo`.", "Give each write one.")
+    keyed = (tool.policy.key for it in graph.family() for tool in it.tools.values())
+    if edge.release and not any(keyed) and not graph.needs and not graph.is_open:
+        yield ("release",), Fault("no-effect", "no tool has a `key`.", "Give the write one.")
+    if edge.event and (unguarded := _unguarded_event(edge)):
+        message = "'event' is None after a timeout, and reading its fields then fails."
+        hint = "Write `event.data.status if event else 'late'`."
+        yield ("set", unguarded), Fault("maybe-unset", message, hint)
     if edge.catch and edge.goes_on and edge.max and (tool := _repeated_write(graph, node, edge)):
         message = f"this edge starts a new lap, in which {tool} is made again even if it finished."
         hint = "Use `retry` or `repair`, which keep finished calls, or give the tool a `key`."
         yield (edge.kind,), Fault("repeats-write", message, hint)
+
+
+def _unguarded_event(edge: Edge) -> str | None:
+    for name, value in edge.assignments.items():
+        paths = [path for path in value.paths if path[0] == "event"]
+        if paths and ("event",) not in paths and "has(" not in value.text:
+            return name
+    return None
 
 
 def _repeated_write(graph: Graph, node: str, edge: Edge) -> str | None:
@@ -108,9 +124,19 @@ def _repeated_write(graph: Graph, node: str, edge: Edge) -> str | None:
     return None
 
 
+def _strays(approve: Approve | None) -> Iterator[Fault]:
+    if approve and approve.strays:
+        message = (
+            f"'{approve.strays[0]}' is no key of `approve`, so this mapping is an expression that "
+            "always holds, and any one person's approval is enough."
+        )
+        yield Fault("unknown-key", message, suggest(approve.strays[0], Terms.model_fields, "keys"))
+
+
 def _step(graph: Graph, step: Step) -> Iterator[tuple[Trail, Fault]]:
     yield from _condition(graph, "when", step.when)
     yield from _condition(graph, "approve", step.approve)
+    yield from ((("approve",), fault) for fault in _strays(step.approve))
     for expression in step.recheck:
         reads_results = any(path[:2] == ("meta", "results") for path in expression.paths)
         if {"input", "meta"}.issuperset(expression.names) and not reads_results:
@@ -132,6 +158,7 @@ def _tools(graph: Graph) -> Iterator[tuple[Trail, Fault]]:
     written = {identifier(name): name for name in graph.spec.policies}
     for name, tool in graph.tools.items():
         trail: Trail = ("policies", written[name]) if name in written else ("tools",)
+        yield from ((trail, fault) for approve in tool.approve for fault in _strays(approve))
         declared = getattr(tool.function.function, MARK, {}).get("effect")
         if declared == "write" and tool.effect.kind == "read":
             message = f"{name} says that it writes, and as a read it may be made twice."

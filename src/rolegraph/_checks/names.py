@@ -12,13 +12,24 @@ from rolegraph._checks.calls import step_faults
 from rolegraph._checks.rules import ruled_tools
 from rolegraph._graph.graph import Graph, WrittenPlan
 from rolegraph._graph.source import Source, Trail
-from rolegraph._graph.spec import Executor, Observer, Planner
+from rolegraph._graph.spec import Edge, Executor, Observer, Planner
 from rolegraph._graph.spec.base import RESERVED
 from rolegraph._graph.spec.nodes import Thinker
 from rolegraph._graph.tools.registry import Tool
 
 _FIELDS = {
-    "meta": ("id", "usage", "visits", "lap", "results", "calls", "thread"),
+    "meta": (
+        "id",
+        "usage",
+        "visits",
+        "lap",
+        "results",
+        "calls",
+        "thread",
+        "now",
+        "tenant",
+        "labels",
+    ),
     "executor": ("results", "remaining"),
     "planner": ("steps", "calls"),
     "controller": ("kind", "to", "reason", "when"),
@@ -85,12 +96,19 @@ class _Names:
             known = self._set_after([name])
             for index, edge in enumerate(spec.edges.get(name, [])):
                 trail = ("edges", name, index)
-                for key in ("when", "max", "say", "output"):
-                    self._read(getattr(edge, key), (*trail, key), known)
+                for key, part in (("max", edge.max), *edge.expressions()):
+                    self._read(part, (*trail, key), known)
                 for key, value in edge.assignments.items():
-                    self._read(value, (*trail, "set", key), known)
+                    self._read(value, (*trail, "set", key), known, ["event"] * bool(edge.event))
+                    self._check_event(value, (*trail, "set", key), edge)
         for name, plan in self.graph.written.items():
             self._check_plan(name, plan)
+
+    def _check_event(self, value: Expression, trail: Trail, edge: Edge) -> None:
+        for path in value.paths if edge.event else ():
+            if path[0] == "event" and path[1:2] not in ((), ("name",), ("data",)):
+                message, hint = f"'event' has no field '{path[1]}'.", f"Write event.data.{path[1]}."
+                self.graph.report(trail, Fault("unknown-field", message, hint))
 
     def _check_policies(self) -> None:
         for name, tool in self.graph.tools.items():
@@ -233,6 +251,8 @@ class _Names:
         for owner in ("input", "state", *self.spec.nodes):
             if name in (self._fields(owner) or ()):
                 return f"Did you mean '{owner}.{name}'?"
+        if name == "event":
+            return "Only the `set` of an edge that waits for an event has it. Keep it in `state`."
         if name.lower() in ("yes", "no", "on", "off"):
             return "Write true or false."
         hint = suggest(name, {*known, *own}, "names here")

@@ -49,6 +49,8 @@ class Routes:
             for index, edge in enumerate(self.spec.edges[name]):
                 target = Stop(edge.target) if edge.target else None
                 yield Route(Stop(name, bool(edge.catch)), target, edge, index)
+                if edge.expires and node.role == "controller":  # It catches its question's expiry.
+                    yield Route(Stop(name, bool(edge.catch)), Stop(name, True), edge, index)
             is_safe = isinstance(node, Planner) and not (node.uses or node.prompt or node.bindings)
             if not is_safe and (path := self.spec.path_to_controller(name)):
                 yield Route(Stop(name), Stop(path[-1], True))
@@ -76,7 +78,7 @@ class Routes:
 
     def _goes_back(self, route: Route, dominator: dict[Stop, Stop]) -> bool:
         """Whether it returns to a node that has certainly run, and so to that node's own plan."""
-        if not route.edge or route.edge.kind not in ("retry", "ask"):
+        if not route.edge or not route.edge.goes_back:
             return False
         stop = route.source
         while stop not in (route.target, self.start):

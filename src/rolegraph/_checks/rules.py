@@ -113,6 +113,8 @@ def _types(graph: Graph, policy: Policy, tool: Tool) -> _Found:
     shapes |= {"args": args, "input": input_shape(graph), "meta": calls_shape(graph)}
     shapes.pop("state", None)
     parts = [*policy.expressions(), *([(("approve",), policy.approve)] if policy.approve else [])]
+    if policy.approve and policy.approve.terms:
+        parts += [(("approve",), part) for part in policy.approve.terms.parts]
     for trail, whole in parts:
         for part in [part for _, part, _ in whole.pieces if part] if whole.pieces else [whole]:
             faults = [*field_faults(part, shapes, thorough=True), *comparison_faults(part, shapes)]

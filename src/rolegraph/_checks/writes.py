@@ -71,7 +71,7 @@ def writes_in(routes: Routes) -> Iterator[Write]:
             for name, step, place in calls:
                 tool = graph.tools[name]
                 approve = [*tool.approve, *([step.approve] if step and step.approve else [])]
-                asks = [it.text for it in approve if it.text.strip().lower() != "false"]
+                asks = [it.worded for it in approve if it.text.strip().lower() != "false"]
                 # `approve: false` says that it is meant.
                 is_meant = (
                     approve or is_heeded or (step and heeded.of_step(planner, executor, step))

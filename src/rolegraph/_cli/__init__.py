@@ -9,7 +9,18 @@ import sys
 import typer
 
 from rolegraph._base.diagnostics import describe
-from rolegraph._cli.commands import chat, check, draw, eval, history, new, run, test, worker
+from rolegraph._cli.commands import (
+    chat,
+    check,
+    draw,
+    eval,
+    history,
+    new,
+    run,
+    test,
+    waiting,
+    worker,
+)
 from rolegraph._views.terminal.output import BAD_USAGE, FAILED, complain, print_json
 from rolegraph.errors import GraphError, InputError, RolegraphError
 
@@ -28,6 +39,11 @@ for command in (
     chat.chat,
     run.resume,
     run.cancel,
+    waiting.submit,
+    waiting.signal,
+    waiting.tick,
+    waiting.release,
+    waiting.forget,
     worker.worker,
     check.check,
     check.plan,

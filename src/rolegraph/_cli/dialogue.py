@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from rolegraph._cli.options import resume_command
@@ -13,9 +13,10 @@ from rolegraph._cli.signals import Loop
 from rolegraph._hosts.host import Options
 from rolegraph._hosts.lifecycle import Lifecycle
 from rolegraph._hosts.threads import Thread, message_input
+from rolegraph._state.run_keys import run_key
 from rolegraph._views.terminal.output import complain, is_attended, json_text, quiet, safe, say
 from rolegraph._views.terminal.run_log import request_line
-from rolegraph._views.wording import ANSWER_FLAGS
+from rolegraph._views.wording import flags_for
 from rolegraph.errors import RunBusy
 from rolegraph.events import Event, Token
 from rolegraph.run import Run
@@ -29,6 +30,7 @@ class Dialogue:
     loop: Loop
     journal: str  # As the user named it.
     as_json: bool
+    whose: Options
     _last: Run | None = None  # As it was shown.
 
     def hold(self) -> bool:
@@ -42,7 +44,7 @@ class Dialogue:
                 continue
             try:
                 with self._draft() as emit, quiet():
-                    thread = Thread(self.lifecycle, self.thread, Options(emit=emit))
+                    thread = Thread(self.lifecycle, self.thread, replace(self.whose, emit=emit))
                     frame = self.loop.run(thread.chat(text, self.given | {name: text}, None))
             except RunBusy as error:
                 complain(str(error))
@@ -51,7 +53,7 @@ class Dialogue:
         return self._last is not None
 
     def _latest(self) -> Run | None:
-        frame = self.loop.run(Thread(self.lifecycle, self.thread, Options()).latest())
+        frame = self.loop.run(Thread(self.lifecycle, self.thread, self.whose).latest())
         return frame.to_run() if frame and (frame.status or frame.waits) else None
 
     def _has_moved_on(self) -> bool:
@@ -109,8 +111,10 @@ class Dialogue:
         sys.stdout.flush()
         for failure in run.failures[:1] if run.status == "escalated" else ():
             complain(f"Run {run.id}: {failure.step} failed, {failure.kind}: {failure.message}")
-        resume = resume_command(run.id, self.journal, self.lifecycle.host.home.temporal)
+        resume = resume_command(
+            run_key(run.id, run.tenant), self.journal, self.lifecycle.host.home.temporal
+        )
         for request in (request for request in run.pending if request.kind != "confirmation"):
             complain(f"{request.kind.replace('_', ' ')} {request_line(request)}")
-            for flag in ANSWER_FLAGS[request.kind]:
-                complain(f"  {resume} {flag.format(id=request.id)}")
+            for flag in flags_for(request):
+                complain(f"  {resume} {flag}")

@@ -15,10 +15,11 @@ from rolegraph._base.concurrency import block_on
 from rolegraph._cli.options import resume_command
 from rolegraph._cli.signals import Loop, Stopped, until_signal
 from rolegraph._state.records import CallRecord
+from rolegraph._state.run_keys import id_of, run_key
 from rolegraph._views.terminal.output import EXIT_CODES, is_attended, print_json, quiet
 from rolegraph._views.terminal.run_log import done_before, tell_ending, tell_log
 from rolegraph.errors import JournalError, RunError
-from rolegraph.run import Run
+from rolegraph.run import Request, Run
 
 if TYPE_CHECKING:
     from rolegraph._hosts.host import Options
@@ -62,8 +63,12 @@ def finish(result: Run, journal: Journal, resume: str, as_json: bool) -> NoRetur
     if as_json:
         print_json(result)
     else:
-        pending = [request.id for request in result.pending]
-        tell_log(block_on(journal.history(result.id)), in_full=False, pending=pending)
+        pending = [it.id for it in result.pending] + [it.id for it in result.waits]
+        tell_log(
+            block_on(journal.history(run_key(result.id, result.tenant))),
+            in_full=False,
+            pending=pending,
+        )
         tell_ending(result, resume, styled=False)
     raise typer.Exit(EXIT_CODES[result.status])
 
@@ -76,8 +81,8 @@ def _attend(
     from rolegraph._views.terminal.live import LiveView
 
     view, journal = LiveView(screen, lifecycle.graph), lifecycle.journal
-    options, later = replace(options, emit=view.emit), set()
-    told = len(block_on(journal.records(id, CallRecord))) if id.isprintable() else 0
+    options, later = replace(options, emit=view.emit), set[str]()
+    told = len(block_on(journal.records(id, CallRecord))) if id_of(id).isprintable() else 0
 
     def shown(work: Coroutine[Any, Any, Frame]) -> Run:
         nonlocal told
@@ -91,24 +96,29 @@ def _attend(
                 told = len(calls)
 
     run = shown(begin(options))
-    while waiting := [request for request in run.pending if request.id not in later]:
-        frame = block_on(journal.load(run.id)).frame
+    while waiting := [request for request in run.pending if _is_for(request, options, later)]:
+        frame = block_on(journal.load(id)).frame
         if all(waiting[0].id != request.id for request in frame.requests()):  # Answered elsewhere.
-            run = shown(lifecycle.resume(run.id, {}, options))
+            run = shown(lifecycle.resume(id, {}, options))
             continue
         try:
             with loop.interruptible():
                 answer = Asker(screen, lifecycle.graph, frame).ask(waiting[0], len(waiting) - 1)
         except (EOFError, Stopped):
             break
-        if answer is None:
+        if answer is None or waiting[0].count > 1 or waiting[0].group:  # The rest is for others.
             later.add(waiting[0].id)
+        if answer is None:
             continue
         screen.write("\n")
         try:
-            run = shown(lifecycle.resume(run.id, {waiting[0].id: answer}, options))
+            run = shown(lifecycle.resume(id, {waiting[0].id: answer}, options))
         except RunError as error:  # Another process answered first, or cancelled the run.
             screen.write(f"{error}\n")
-            run = shown(lifecycle.resume(run.id, {}, options))
+            run = shown(lifecycle.resume(id, {}, options))
     view.tell_timeline()
     return run
+
+
+def _is_for(request: Request, options: Options, later: set[str]) -> bool:
+    return request.id not in later and request.group in (None, *options.groups)

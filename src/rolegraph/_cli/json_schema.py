@@ -14,6 +14,7 @@ from pydantic import WithJsonSchema
 
 from rolegraph._base.expressions import Expression
 from rolegraph._graph.spec import GraphSpec, Steps
+from rolegraph._graph.spec.approvals import Approve, Terms
 from rolegraph._graph.spec.base import Model, listed, one_or_more
 
 Schema = dict[str, Any]
@@ -67,8 +68,12 @@ def _written(kind: Any, defs: Schema) -> Schema:
         return {"type": "array", "items": _written(parts[0], defs)}
     if origin is dict:
         return {"type": "object", "additionalProperties": _written(parts[1], defs)}
+    if kind is Approve:
+        return {"anyOf": [{"not": {"type": "object"}}, _written(Terms, defs)]}
     if issubclass(kind, Model):
-        defs[kind.__name__] = _object(kind, defs)
+        if kind.__name__ not in defs:
+            defs[kind.__name__] = {}  # It may name itself.
+            defs[kind.__name__] = _object(kind, defs)
         reference = {"$ref": f"#/$defs/{kind.__name__}"}
         return {"anyOf": [_TEXT, reference]} if kind.short_form else reference
     return _PLAIN.get(kind, _TEXT)  # Types, calls, loops and rates are all parsed from text.

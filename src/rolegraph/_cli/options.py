@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import shlex
 import sys
@@ -15,7 +16,8 @@ from rolegraph.errors import GraphError, InputError, RunError
 if TYPE_CHECKING:
     from rolegraph._graph.graph import Graph
     from rolegraph._graph.source import Source
-    from rolegraph._journal import StoredRun
+    from rolegraph._hosts.host import Options
+    from rolegraph._journal import Journal, StoredRun
 
 DEFAULT_JOURNAL = ".rolegraph/journal.db"
 
@@ -62,6 +64,23 @@ ModelNames = Annotated[
 OtherGraph = Annotated[
     str | None, typer.Option("--graph", metavar="FILE", help="Use this graph, not the run's own.")
 ]
+Tenant = Annotated[str | None, typer.Option("--tenant", metavar="NAME", help="Whose it is.")]
+Labels = Annotated[list[str] | None, repeatable("--label", "NAME=VALUE", "A label of the run.")]
+
+
+def whose(tenant: str | None, labels: list[str] | None) -> Options:
+    from rolegraph._hosts.host import Options
+    from rolegraph._state.run_keys import checked_labels, require_tenant
+
+    require_tenant(tenant)
+    return Options(tenant=tenant, labels=checked_labels(pairs("--label", labels)))
+
+
+def find_run(journal: Journal, id: str, tenant: str | None) -> str:
+    """Give a run's key. Without --tenant it may be any tenant's, unless several have its id."""
+    from rolegraph._base.concurrency import block_on
+
+    return block_on(journal.key_of(id, ... if tenant is None else tenant))
 
 
 def pairs(flag: str, given: list[str] | None) -> dict[str, str]:
@@ -81,26 +100,30 @@ def models_named(given: list[str] | None) -> dict[str, str]:
     return pairs("--model", [text if "=" in text else f"*={text}" for text in given or []])
 
 
-def read_input(text: str | None, sets: list[str] | None) -> Source:
-    """Read `--input JSON|@FILE`, and lay `--set` over it."""
+def read_json(text: str, flag: str) -> Source:
+    """Read the value of a flag that takes `JSON|@FILE`."""
     from rolegraph._graph.source import Source, locate, read_file, read_text
-    from rolegraph._graph.spec.inputs import Typed
 
     try:
-        if text is None:
-            source = Source("the input", {})
-        elif text in ("-", "@-"):
-            source = read_text(sys.stdin.read().removeprefix("\ufeff"), "stdin", is_json=True)
-        elif text.startswith("@"):
-            source = read_file(locate(text[1:]))
-        elif text.lower().endswith((".json", ".yaml", ".yml")):
-            raise Fault("syntax", "this is not JSON.", f"To read a file, write --input @{text}.")
-        else:
-            source = read_text(text, "--input", is_json=True)
+        if text in ("-", "@-"):
+            return read_text(sys.stdin.read().removeprefix("\ufeff"), "stdin", is_json=True)
+        if text.startswith("@"):
+            return read_file(locate(text[1:]))
+        if text.lower().endswith((".json", ".yaml", ".yml")):
+            raise Fault("syntax", "this is not JSON.", f"To read a file, write {flag} @{text}.")
+        return read_text(text, flag, is_json=True)
     except Fault as fault:
-        raise InputError([Source("--input", None).problem((), fault)]) from None
+        raise InputError([Source(flag, None).problem((), fault)]) from None
     except GraphError as error:
         raise InputError(error.problems) from None
+
+
+def read_input(text: str | None, sets: list[str] | None) -> Source:
+    """Read `--input`, and lay `--set` over it."""
+    from rolegraph._graph.source import Source
+    from rolegraph._graph.spec.inputs import Typed
+
+    source = Source("the input", {}) if text is None else read_json(text, "--input")
     if isinstance(source.data, dict | None):
         typed = {name: Typed(value) for name, value in pairs("--set", sets).items()}
         source.data = (source.data or {}) | typed
@@ -125,10 +148,40 @@ def graph_of_run(
     return load_graph(file, tools or known.tools, models_named(models) or known.models)
 
 
+def pinned_graph_of_run(
+    journal: Journal,
+    stored: StoredRun,
+    file: str | None,
+    tools: list[str] | None,
+    models: list[str] | None,
+) -> Graph:
+    """Load the run's own version. Today's file may be gone, or wrong."""
+    from rolegraph._base.concurrency import block_on
+    from rolegraph._graph.graph import Making
+    from rolegraph._graph.source.files import named
+    from rolegraph._hosts.pinned_graphs import load_pinned
+
+    known, text = stored.graph, block_on(journal.files_of(stored.graph.version))
+    path, today = file or known.graph, None
+    with contextlib.suppress(GraphError, RunError):
+        today = graph_of_run(stored, file, tools, models)
+    if today and today.all_files() == known.files:
+        return today
+    making = Making(model=models_named(models) or known.models)
+    try:
+        making.tools.add(tools or known.tools)
+    except Fault as fault:
+        raise RunError(f"{fault.message} {fault.hint}") from None
+    folder = named(path, None).resolve().parent if path else None
+    return load_pinned(text, known.name, folder, today.making if today else making)
+
+
 def resume_command(run: str, journal: str, temporal: str | None) -> str:
     from rolegraph._journal.addresses import masked
+    from rolegraph._state.run_keys import id_of, tenant_of
 
     is_known = journal == os.environ.get("ROLEGRAPH_JOURNAL", DEFAULT_JOURNAL)
     where = [] if is_known else ["--journal", masked(journal)]
     where += ["--temporal", temporal] if temporal else []
-    return shlex.join(["rolegraph", "resume", run, *where])
+    where += ["--tenant", tenant] if (tenant := tenant_of(run)) else []
+    return shlex.join(["rolegraph", "resume", id_of(run), *where])

@@ -23,6 +23,7 @@ from rolegraph._state.frame import Frame
 from rolegraph._state.waits import Question
 from rolegraph._views.terminal.output import one_line, safe
 from rolegraph._views.terminal.screen import Screen
+from rolegraph._views.wording import terms_line
 from rolegraph.errors import GraphError, RunError
 from rolegraph.run import Request
 
@@ -59,6 +60,10 @@ class Asker:
         if request.kind == "question":
             return self._answer(request)
         self._tell(one_line(f"Step {request.step}: {request.why}"))
+        if request.say:
+            self._tell(request.say)
+        if request.group or request.expires or request.count > 1:
+            self._tell(one_line(terms_line(request)))
         if request.kind == "approval":
             return self._decide(request)
         self._tell_call(request, request.args or {})
@@ -125,7 +130,10 @@ class Asker:
         answer: dict[str, Any] = {"type": "approve"}
         while True:
             self._tell_call(request, shown)
-            choice = self._choose(f"Call {request.tool}?", "approve", "reject", "edit", "later")
+            words = [
+                it for it in ("approve", "reject", "edit") if it in (request.decisions or [it])
+            ]
+            choice = self._choose(f"Call {request.tool}?", *words, "later")
             if choice == "reject":
                 why = self._read("Why (optional)")
                 return {"type": "reject"} | ({"message": why} if why else {})

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from rolegraph._base.codec import digest, plain
@@ -20,11 +21,23 @@ from rolegraph._engine.calls.identity import reopen, signature
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.inputs import accept_value
 from rolegraph._graph.tools.registry import Tool
+from rolegraph._state.demands import Vote
 from rolegraph._state.frame import CallFailure, CallState, Frame
 from rolegraph._state.provenance import Origin
-from rolegraph._state.waits import DECLINED, Approval, Confirmation, Question, UnknownOutcome, Wait
+from rolegraph._state.records import AnswerRecord
+from rolegraph._state.waits import (
+    DECLINED,
+    Approval,
+    Confirmation,
+    Question,
+    Sleep,
+    UnknownOutcome,
+    Wait,
+)
 from rolegraph.errors import RunError, ToolFailure
+from rolegraph.run import Failure
 
+_EXPIRED = "the request was not answered in time"
 _TYPES = {
     "approval": ("approve", "edit", "reject"),
     "unknown_outcome": ("happened", "not_happened"),
@@ -33,8 +46,9 @@ _TYPES = {
 
 def calls_by_request(top: Frame) -> dict[str, CallState]:
     """Give the unfinished calls of a run and its sub-agents, by the ids of their requests."""
-    frames = top.family()
-    return {c.request_id(f.id): c for f in frames for c in f.calls.values() if not c.has_happened}
+    calls = [(f, c) for f in top.family() for c in f.calls.values() if not c.has_happened]
+    standing = {call.request.id: call for _, call in calls if call.request}
+    return {call.request_id(frame.id): call for frame, call in calls} | standing
 
 
 def waits_by_agent(graph: Graph, frame: Frame) -> Iterator[tuple[Graph, Wait]]:
@@ -49,7 +63,7 @@ def check_answers(
     graph: Graph, frame: Frame, given: Mapping[str, Any], vault: Vault
 ) -> dict[str, Any]:
     """Give the answers as they are stored, or raise `RunError` if any one is wrong."""
-    waits = {wait.id: wait for wait in frame.all_waits()}
+    waits = {wait.id: wait for wait in frame.all_waits() if not isinstance(wait, Sleep)}
     askers = {wait.id: asker for asker, wait in waits_by_agent(graph, frame)}
     checked = {}
     for id, answer in given.items():
@@ -133,23 +147,39 @@ def _check_decision(
     return {"type": "edit", "edited_action": {"name": name, "args": args}}
 
 
-def apply_answers(graph: Graph, frame: Frame, answers: Mapping[str, Any]) -> None:
+def apply_answers(graph: Graph, frame: Frame, answers: Mapping[str, AnswerRecord]) -> None:
     """End a pause if any of it is answered. What got no answer comes back, with the same id."""
-    if not any(wait.id in answers for wait in frame.waits):
+    if not (answered := [wait for wait in frame.waits if wait.key in answers]):
         return
     own, calls = frame.own_waits(), calls_by_request(frame)
     for call in frame.calls.values():
         if call.child:
             apply_answers(graph.children[call.tool], call.child, answers)
-    for wait in (wait for wait in own if wait.id in answers):
-        if isinstance(wait, Question):
-            _take_input(frame, wait.input, answers[wait.id])
+        if call.resting and call.resting.key in answers:
+            call.resting = None
+    for wait in (wait for wait in own if wait.key in answers):
+        record = answers[wait.key]
+        if isinstance(wait, Question) and record.has_expired:
+            frame.failures = [Failure(wait.asker, "expired", _EXPIRED, wait.asker, None, _of(wait))]
+            frame.at, frame.stage = wait.asker, "failing"
+        elif isinstance(wait, Question):
+            _take_input(frame, wait.input, record.answer)
         elif isinstance(wait, Approval):
-            _take_decision(graph, calls[wait.id], answers[wait.id])
+            _take_decision(graph, calls[wait.id], wait, record)
         elif isinstance(wait, Confirmation):
-            _take_confirmation(calls[wait.id], answers[wait.id])
+            _take_confirmation(calls[wait.id], record.answer)
+        elif isinstance(wait, Sleep) and wait.to:
+            frame.woken = {"event": record.answer.get("event")} if wait.events else {}
+    for wait in answered:
+        if wait.kind == "event" and "number" in answers[wait.key].answer:
+            frame.heard.append(answers[wait.key].answer["number"])
     frame.waits = []
-    frame.pauses += 1
+    # A back-off is a pause only where a tick has met it, so a replay must not count on it.
+    frame.pauses += any(not isinstance(wait, Sleep) or wait.to for wait in answered)
+
+
+def _of(wait: Wait) -> dict[str, str]:
+    return {"unanswered": wait.id}
 
 
 def _take_confirmation(call: CallState, answer: dict[str, Any]) -> None:
@@ -158,17 +188,30 @@ def _take_confirmation(call: CallState, answer: dict[str, Any]) -> None:
         call.failure = CallFailure("rejected", DECLINED, {"said": str(answer.get("message", ""))})
 
 
-def _take_decision(graph: Graph, call: CallState, answer: dict[str, Any]) -> None:
-    call.asked, call.awaits = call.asked + 1, None
-    call.leave = "withheld" if answer["type"] == "reject" else "given"
-    if answer["type"] == "reject":
+def _take_decision(graph: Graph, call: CallState, wait: Approval, record: AnswerRecord) -> None:
+    """Count an answer. It is the call's guard that gives leave, once all its terms are met."""
+    answer, was_held = record.answer, call.awaits is not None
+    call.asked, call.awaits, call.request = call.asked + 1, None, None
+    if record.has_expired or answer["type"] == "reject":
         why = str(answer.get("message") or "a person rejected the call")
-        call.failure = CallFailure("rejected", why)
-    elif answer["type"] == "edit":
+        expiry = CallFailure("expired", _EXPIRED, _of(wait))
+        call.leave, call.failure = (
+            "withheld",
+            expiry if record.has_expired else CallFailure("rejected", why),
+        )
+        return
+    request = replace(wait.moved(record.stages), turn=wait.turn + 1)
+    if answer["type"] == "edit":
         tool, was = graph.tools[call.tool], call.args
         call.args, call.unedited = answer["edited_action"]["args"], call.unedited or was
         call.edited = signature(tool, call.args)
         call.is_confirmed &= call.edited == signature(tool, was)  # A yes is for exactly that call.
+        request = request.edited(call.args)
+    if answer["type"] in ("approve", "edit"):
+        request = request.with_vote(Vote(record.by, record.groups or []))
+    call.request = request
+    if was_held and not request.is_met and answer["type"] != "edit":
+        call.awaits = request
 
 
 def _take_input(frame: Frame, name: str, answer: Any) -> None:
@@ -179,7 +222,7 @@ def _take_input(frame: Frame, name: str, answer: Any) -> None:
 
 
 def apply_settlements(
-    frame: Frame, answers: Mapping[str, Any], *above: Frame, goes_on: bool = True
+    frame: Frame, answers: Mapping[str, AnswerRecord], *above: Frame, goes_on: bool = True
 ) -> bool:
     """Take people's word on unknown outcomes, and reopen a run that escalated over one.
 
@@ -196,8 +239,8 @@ def apply_settlements(
             if is_open:
                 call.status = "in_doubt" if call.child.all_waits() else "open"
         elif call.in_doubt and not call.child and id in answers:
-            call.status = "done" if answers[id]["type"] == "happened" else "open"
-            call.value = answers[id].get("result")
+            call.status = "done" if answers[id].answer["type"] == "happened" else "open"
+            call.value = answers[id].answer.get("result")
         else:
             continue
         is_settled = True

@@ -32,8 +32,12 @@ class Context:
         return VisitId(above.number, scope, f"{above.within}/{self.caller.step}".lstrip("/"))
 
     @property
+    def top(self) -> Frame:
+        return self.caller.context.top if self.caller else self.frame
+
+    @property
     def tenant(self) -> str | None:
-        return self.caller.context.tenant if self.caller else self.frame.tenant
+        return self.top.tenant
 
     def upwards(self) -> Iterator[Context]:
         """Yield this context, then those of the agents that it works for."""

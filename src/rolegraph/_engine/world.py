@@ -15,13 +15,12 @@ from typing import Any, Protocol
 from rolegraph._base.codec import plain
 from rolegraph._engine.prompts.attachments import weighed
 from rolegraph._graph.models import Models
+from rolegraph._graph.spec.base import DEFAULT_TIMEOUT
 from rolegraph._graph.spec.models import Price
 from rolegraph._graph.tools.function import Function
 from rolegraph._graph.tools.registry import Tool
 from rolegraph._state.frame import CallState
 from rolegraph._state.records import Outcome, Record, StepRecord, VisitId
-
-DEFAULT_TIMEOUT = 300.0
 
 
 def estimate_tokens(content: Any) -> int:
@@ -77,6 +76,18 @@ class Attempt:
     spare: Callable[[], bool] | None = None  # Counts a hedge, if the budget has room for one.
 
 
+@dataclass(frozen=True)
+class Backoff:
+    seconds: float
+    at_least: float  # What a server has asked for.
+    visit: VisitId
+    name: str  # Its own, within the visit.
+    may_pause: bool
+
+    def jittered(self, uniform: Callable[[float, float], float]) -> float:
+        return max(self.seconds * uniform(0.75, 1.25), min(self.at_least, DEFAULT_TIMEOUT))
+
+
 OUT_OF_TIME = Outcome(kind="budget", message="the budget of seconds ran out", made=False)
 
 
@@ -104,8 +115,14 @@ class World(Protocol):
     def clock(self, visit: VisitId) -> float:
         """Give the seconds that the run has been running, at the end of a visit's work."""
 
-    async def back_off(self, seconds: float, at_least: float = 0.0) -> None:
-        """Wait for about `seconds`, with jitter, and not past the run's budget."""
+    def today(self) -> float:
+        """Give the time in seconds since 1970. What is worked out from it must be stored."""
+
+    async def time_of(self, visit: VisitId, pauses: int) -> float:
+        """Give that time as a visit begins or goes on: the same, however often that is made."""
+
+    async def back_off(self, backoff: Backoff) -> float | None:
+        """Wait, with jitter and not past the run's budget. Or give the time to pause until."""
 
     def record(self, record: Record) -> None:
         """Note a fact. It is stored before the next write starts, or when the visit ends."""
@@ -121,6 +138,9 @@ class World(Protocol):
 
     async def free(self, call: CallState) -> None:
         """Give up the key of a write that has been undone."""
+
+    async def release(self, key: str, generation: int | None, visit: VisitId) -> None:
+        """Free a business key, if its claim is still of that generation. None: it never had it."""
 
     async def apply(
         self, function: Function, args: dict[str, Any], timeout: float, node: str, visit: VisitId

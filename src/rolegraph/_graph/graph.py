@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import networkx as nx
 
@@ -17,11 +18,12 @@ from rolegraph._graph.models import Models
 from rolegraph._graph.plans import Effect, Plan, Step, identifier
 from rolegraph._graph.source import Source, Trail
 from rolegraph._graph.source.files import library, portable
+from rolegraph._graph.source.reader import Reader
 from rolegraph._graph.spec import Executor, GraphSpec, Planner, Policy
 from rolegraph._graph.spec.models import PromptTool
 from rolegraph._graph.spec.nodes import OTHERS, Thinker
 from rolegraph._graph.tools.function import Function
-from rolegraph._graph.tools.registry import Tool
+from rolegraph._graph.tools.registry import Supplied, Tool
 from rolegraph.errors import GraphError, Problem
 
 
@@ -33,6 +35,15 @@ class WrittenPlan:
     source: Source
     trail: Trail
     goal: str
+
+
+@dataclass(frozen=True)
+class Making:
+    """What a top graph was made from, so that another version of it can be."""
+
+    reader: Reader = field(default_factory=Reader)
+    tools: Supplied = field(default_factory=Supplied)
+    model: Any = None
 
 
 @dataclass(eq=False)
@@ -52,9 +63,13 @@ class Graph:
     children: dict[str, Graph] = field(default_factory=dict, repr=False)  # By tool.
     callers: list[Graph] = field(default_factory=list, repr=False)  # The top graph first.
     ruled_effects: dict[str, Effect] = field(default_factory=dict)  # By tool, where rules apply.
+    making: Making = field(default_factory=Making, repr=False)
+    stored_as: tuple[str, dict[str, str]] | None = None  # A stored version's name, and digests.
 
     @property
     def name(self) -> str:
+        if self.stored_as:
+            return self.stored_as[0]
         return self.spec.name or (self.source.path.stem if self.source.path else "agent")
 
     @property
@@ -133,6 +148,10 @@ class Graph:
             node.uses and math.isinf(node.most_steps) for node in planners
         )
 
+    @cached_property
+    def may_release(self) -> bool:
+        return any(edge.release for edges in self.spec.edges.values() for edge in edges)
+
     def executors_of(self, planner: str) -> list[str]:
         """List the executors that may run a planner's plan."""
         nodes = self.spec.nodes.items()
@@ -155,6 +174,8 @@ class Graph:
 
     def all_files(self) -> dict[str, str]:
         """Give what each file says, of this graph and of those beneath it."""
+        if self.stored_as:
+            return dict(self.stored_as[1])
         files = dict(self.files)
         for child in self.family()[1:]:
             assert child.source.path is not None

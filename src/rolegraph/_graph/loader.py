@@ -15,14 +15,14 @@ from rolegraph._base.codec import digest
 from rolegraph._base.diagnostics import Fault, suggest
 from rolegraph._base.values import Unstorable, to_value
 from rolegraph._graph.effects import settle_effects
-from rolegraph._graph.graph import Graph, WrittenPlan
+from rolegraph._graph.graph import Graph, Making, WrittenPlan
 from rolegraph._graph.models import Models
 from rolegraph._graph.plans import PlanError, compile_plan, identifier
-from rolegraph._graph.source import Source, locate, read_file
+from rolegraph._graph.source import Source
 from rolegraph._graph.source.extends import with_bases
 from rolegraph._graph.source.files import locate_given
 from rolegraph._graph.source.limits import Limits
-from rolegraph._graph.source.prompts import with_prompts
+from rolegraph._graph.source.reader import Reader
 from rolegraph._graph.spec import GraphSpec, PlanFile, Planner
 from rolegraph._graph.spec.models import PromptTool
 from rolegraph._graph.spec.nodes import Thinker
@@ -38,29 +38,24 @@ GraphSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 _Spec = TypeVar("_Spec", bound=BaseModel)
 
 
-def read_source(given: GraphSource) -> Source:
-    return with_bases(_read_alone(given), _read_alone)
+def read_source(given: GraphSource, reader: Reader) -> Source:
+    if not isinstance(given, Mapping):
+        given = Path(given) if reader.is_stored else locate_given(given)
+    return with_bases(reader.read(given, Limits(GraphSpec)), reader, Limits(GraphSpec))
 
 
-def _read_alone(given: GraphSource) -> Source:
-    limits = Limits(GraphSpec)
-    if isinstance(given, Mapping):
-        limits.check(source := Source("<graph>", dict(given)))
-        return with_prompts(source)
-    return with_prompts(read_file(locate_given(given), limits))
-
-
-def read_graph(source: Source, tools: Tools = (), model: Any = None) -> Graph:
+def read_graph(source: Source, reader: Reader, tools: Tools | Supplied, model: Any) -> Graph:
     """Load a graph. A wrong shape raises `GraphError`; what else is wrong is left in `problems`."""
     spec = _validate(GraphSpec, source)
     graph, supplied = Graph(source, spec, Models(spec.models, model)), Supplied()
+    graph.making = Making(reader, supplied, model)
     functions: dict[str, Tool] = {}
     with graph.reporting():
         supplied.add(tools)
         _add_tools(functions, supplied.tools)
         graph.tool_files = supplied.references
     graph.has_all_tools = not graph.problems
-    _Loader(functions, supplied.graphs).load_tools(graph)
+    _Loader(reader, functions, supplied.graphs).load_tools(graph)
     # A graph may call itself, so effects and plans wait until every graph has its tools.
     settle_effects(graph)
     for member in graph.family():
@@ -70,6 +65,7 @@ def read_graph(source: Source, tools: Tools = (), model: Any = None) -> Graph:
 
 @dataclass
 class _Loader:
+    reader: Reader
     functions: dict[str, Tool]  # These two are the caller's, and replace tools of their names.
     graphs: dict[str, Path]
     above: list[Graph] = field(default_factory=list)
@@ -78,7 +74,8 @@ class _Loader:
         graph.files["the graph"] = _meaning(graph.source)
         graph.callers = self.above
         graph.supplied = [*self.functions, *self.graphs]
-        _read_plans(graph)  # They say which tools have a job, and so which are left for `...`.
+        # The plans say which tools have a job, and so which are left for `...`.
+        _read_plans(graph, self.reader)
         entries, earlier = list(enumerate(graph.spec.tools)), len(graph.problems)
         for index, entry in entries:
             with graph.reporting("tools", index):
@@ -122,8 +119,9 @@ class _Loader:
         return {name: path for name, path in self.graphs.items() if path not in inside}
 
     def _add_entry(self, graph: Graph, entry: GraphTool, folder: Path | None) -> None:
-        path = locate(entry.graph, folder)
-        name = identifier(entry.name or _validate(GraphSpec, read_source(path)).name or path.stem)
+        path = self.reader.locate(entry.graph, folder)
+        own = entry.name or _validate(GraphSpec, read_source(path, self.reader)).name
+        name = identifier(own or path.stem)
         if name in self.functions:
             graph.tools[name] = self.functions[name]
         else:
@@ -140,7 +138,7 @@ class _Loader:
                 message = f"'{child.name}' calls itself, so it might never end."
                 raise Fault("unbounded-cycle", message, "Give this tool a `max_depth`.")
         else:
-            source = read_source(path)
+            source = read_source(path, self.reader)
             spec = _validate(GraphSpec, source)
             child = Graph(source, spec, graph.models.for_subagent(spec.models, entry.model))
             replace(self, above=[*self.above, graph]).load_tools(child)
@@ -212,18 +210,18 @@ def _load_function(reference: str, folder: Path | None) -> Function:
     return Function(found, reference)
 
 
-def _read_plans(graph: Graph) -> None:
+def _read_plans(graph: Graph, reader: Reader) -> None:
     for name, node in graph.spec.nodes.items():
         if isinstance(node, Planner) and not (node.prompt or node.uses):
             with graph.reporting("nodes", name, "plan"):
-                graph.written[name] = _read_plan(graph, name, node)
+                graph.written[name] = _read_plan(graph, name, node, reader)
 
 
-def _read_plan(graph: Graph, name: str, node: Planner) -> WrittenPlan:
+def _read_plan(graph: Graph, name: str, node: Planner, reader: Reader) -> WrittenPlan:
     if node.plan is None:
         return WrittenPlan(node.steps or {}, graph.source, ("nodes", name, "steps"), node.goal)
     folder = graph.folder_at("nodes", name, "plan")
-    source = read_file(locate(node.plan, folder), Limits(PlanFile))
+    source = reader.read(reader.locate(node.plan, folder), Limits(PlanFile))
     file = _validate(PlanFile, source)
     graph.files[node.plan] = _meaning(source)
     return WrittenPlan(file.steps, source, ("steps",), node.goal or file.goal)

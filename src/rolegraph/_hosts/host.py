@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
 
 from rolegraph._base.secrets import Vault
+from rolegraph._graph.graph import Graph
 from rolegraph._journal import Lease
 from rolegraph._state.frame import Frame
 from rolegraph._state.recall import Listed
-from rolegraph._state.records import Record, StartRecord
+from rolegraph._state.records import AnswerRecord, GraphRecord, Record, StartRecord
 from rolegraph.errors import RunError
 from rolegraph.events import Event
 
@@ -43,6 +44,7 @@ class Turn:
     after: str | None = None
     kept: dict[str, Any] | None = None
     recalled: dict[str, list[Listed]] | None = None
+    labels: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,11 @@ class Options:
     by: str | None = None
     secrets: Mapping[str, Any] | None = None
     allow_changed: bool = False
-    tenant: str | None = None  # For a new run.
+    groups: Collection[str] = ()
+    tenant: str | None = None  # These three are for a new run.
+    labels: Mapping[str, str] | None = None
+    is_queued: bool = False  # It is only to be stored.
+    is_unattended: bool = False  # No caller awaits its ending.
     turn: Turn | None = None
     frame: Frame | None = None  # The frame that an app's own checkpoint holds,
     node: str | None = None  # and the node that the app has come to.
@@ -68,15 +74,15 @@ class Resumption:
     frame: Frame
     vault: Vault
     was: str | None = None  # The run's status in the journal. None: it has just been started.
-    answers: dict[str, Any] = field(default_factory=dict)  # All that it has had, by request.
-    given: dict[str, Any] = field(default_factory=dict)  # Those of them that are new.
+    answers: dict[str, AnswerRecord] = field(default_factory=dict)  # All that it has had, by key.
+    given: dict[str, Any] = field(default_factory=dict)  # People's new ones, by request.
     settled: dict[str, Any] = field(default_factory=dict)  # The new ones on doubt, by claim.
     records: list[Record] = field(default_factory=list)  # Of these, and of a changed graph.
 
     @property
     def can_move(self) -> bool:
         waits = self.frame.waits
-        return not self.frame.status and (not waits or any(w.id in self.answers for w in waits))
+        return not self.frame.status and (not waits or any(w.key in self.answers for w in waits))
 
     @property
     def is_news(self) -> bool:
@@ -84,18 +90,28 @@ class Resumption:
         status = self.frame.status or ("running" if self.can_move else "waiting")
         return bool(self.records) or self.was not in (None, status)
 
+    @property
+    def graph(self) -> GraphRecord | None:
+        """The changed graph that it moves to."""
+        return next((record for record in self.records if isinstance(record, GraphRecord)), None)
+
     async def commit(self, lease: Lease) -> None:
         """Store the answers, a changed graph and the frame: all, or none."""
         if self.is_news:
             for record in self.records:
                 lease.note(record)
             settled = self.settled if self.given else None
-            await lease.save(self.frame, is_answered=self.can_move, settled=settled)
+            await lease.save(
+                self.frame, is_answered=self.can_move, settled=settled, graph=self.graph
+            )
 
 
 class Host(Protocol):
     @property
     def home(self) -> Home: ...
+
+    def for_graph(self, graph: Graph) -> Host:
+        """Give a host like this one, for another version of its graph."""
 
     async def prepare(self, options: Options) -> None:
         """Get ready to make calls, or raise while the run is still untouched."""

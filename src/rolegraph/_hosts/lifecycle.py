@@ -1,4 +1,4 @@
-"""A run's life, once for all hosts: start, resume, answer, adopt a changed graph, cancel, end.
+"""A run's life, once for all hosts: start or submit it, resume it, and pin or change its graph.
 
 Whatever is refused is refused before anything is stored, so the run is then as it was.
 """
@@ -8,31 +8,40 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import datetime as dt
-import getpass
 import secrets
-import time
 import weakref
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from rolegraph._base.diagnostics import Fault
 from rolegraph._base.secrets import Vault, markers
 from rolegraph._checks.by_name import read_by_name
 from rolegraph._engine.answers import apply_settlements, calls_by_request, check_answers
-from rolegraph._engine.world import DEFAULT_TIMEOUT
+from rolegraph._graph.bundles import bundle_of
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.inputs import accept_input, accept_value, require_secrets, restore_secrets
+from rolegraph._hosts.answering import Answering, refuse_repeats
+from rolegraph._hosts.cancelling import mark_cancelled
 from rolegraph._hosts.changed_graphs import is_same_input, move_to
-from rolegraph._hosts.host import Home, Host, Options, Resumption, Turn
-from rolegraph._hosts.readiness import has_changed, require_tools
-from rolegraph._journal import Journal, Lease, StoredRun, Superseded
+from rolegraph._hosts.host import Host, Options, Resumption, Turn
+from rolegraph._hosts.pinned_graphs import pinned_graph
+from rolegraph._hosts.readiness import has_changed, has_context, require_tools
+from rolegraph._journal import Journal, Lease, StoredRun
 from rolegraph._journal.claims import claim_key
-from rolegraph._state.frame import CallState, Frame
+from rolegraph._state.frame import Frame
 from rolegraph._state.history import ENDED
 from rolegraph._state.recall import Listed, listed
-from rolegraph._state.records import AnswerRecord, GraphRecord, Record, StartRecord, VisitId
-from rolegraph.errors import RunBusy, RunError
+from rolegraph._state.records import (
+    GraphRecord,
+    Record,
+    StartRecord,
+    VisitId,
+    version_of,
+)
+from rolegraph._state.run_keys import checked_labels, require_name, require_tenant, run_key
+from rolegraph.errors import RunError
 
 _NONE = Options()
 
@@ -52,47 +61,105 @@ class Lifecycle:
     journal: Journal
     host: Host
     vaults: dict[str, Vault] = field(default_factory=dict)  # Of runs with secrets that may go on.
+    pins: bool = False  # A run that began under another graph goes on with that one.
+    others: dict[str, Lifecycle] = field(default_factory=dict)  # By version.
 
-    async def start(self, given: Any, run: str | None, options: Options = _NONE) -> Frame:
+    async def start(self, given: Any, id: str | None, options: Options = _NONE) -> Frame:
         """Start a run or, if its id is known with this input, go on with that one."""
-        graph, run = self.graph, new_run_id() if run is None else run
-        if not isinstance(run, str) or not run.isprintable() or not 0 < len(run) <= 200:
-            raise RunError(f"A run's id must be text of 1 to 200 printable characters: {run!r}.")
-        require_tools(graph)
+        require_tools(self.graph)
+        frame, vault = await self._new(given, new_run_id() if id is None else id, options)
         await self.host.prepare(options)
-        vault = self._vault(run)
-        accepted = await vault.gently(lambda: accept_input(graph, given, vault))
-        frame = Frame.new(run, graph.name, graph.spec.first, accepted, options.tenant)
-        frame.files = graph.all_files()
-        if turn := options.turn:
-            frame.thread, frame.kept, frame.recalled = (
-                turn.thread,
-                turn.kept or {},
-                turn.recalled or {},
-            )
         self.host.vet_secrets(vault, "The input")
-        async with self.host.hold(run, may_start=True) as lease:
-            if await self._record_start(lease, frame, turn):
-                return await self._go_on(lease, Resumption(frame, vault), options)
-            start = await self.journal.start_of(run)
-            is_same = is_same_input(graph, start.input, frame.input, vault)
-            if not is_same or start.thread != frame.thread:
-                what = "with another input" if start.thread == frame.thread else "in another thread"
-                raise RunError(f"Run {run} exists already, {what}. Use a new id.")
-            return await self._go_on(lease, await self.check(run, {}, options, vault), options)
+        async with self.host.hold(frame.id, may_start=True) as lease:
+            if await self._record_start(lease, frame, options):
+                return await self.go_on(lease, Resumption(frame, vault), options)
+            stored = await self._same_run(frame, vault)
+            if stored.row.stored_status == "waiting" and not await self.is_due(stored.frame):
+                self._require_right(frame.id, stored, options)
+                self._keep_secrets(stored.frame, vault)
+                return _furthest(stored.frame, options.frame)
+            its = await self._for_run(frame.id, options)
+            return await its.go_on(lease, await its.check(frame.id, {}, options, vault), options)
+
+    async def submit(self, given: Any, id: str | None, options: Options = _NONE) -> Frame:
+        """Store a run for a tick or a worker to take, unless its id is known with this input."""
+        require_tools(self.graph)
+        frame, vault = await self._new(given, new_run_id() if id is None else id, options)
+        if markers(frame.input):
+            raise RunError(
+                "The input holds a secret, which is never stored, so the run could not start "
+                "later. Run it now, or let its tools read the secret from their environment."
+            )
+        lease = self.journal.share(frame.id, 0)
+        if await self._record_start(lease, frame, replace(options, is_queued=True)):
+            return frame
+        stored = await self._same_run(frame, vault)
+        self._require_right(frame.id, stored, options)
+        return stored.frame
 
     async def resume(self, run: str, answers: Mapping[str, Any], options: Options = _NONE) -> Frame:
         require_tools(self.graph)
         async with self.host.hold(run, may_start=False) as lease:
             if options.frame and not lease.token:  # The app has outlasted a journal in memory.
-                thread = options.frame.thread
-                await self._record_start(lease, options.frame, Turn(thread) if thread else None)
-            return await self._go_on(lease, await self.check(run, answers, options), options)
+                turn = Turn(options.frame.thread) if options.frame.thread else None
+                await self._record_start(lease, options.frame, Options(turn=turn))
+            its = await self._for_run(run, options)
+            return await its.go_on(lease, await its.check(run, answers, options), options)
+
+    async def _new(self, given: Any, id: str, options: Options) -> tuple[Frame, Vault]:
+        require_name("A run's id", id)
+        require_tenant(options.tenant)
+        graph, run, turn = self.graph, run_key(id, options.tenant), options.turn
+        labels = checked_labels({} if options.labels is None else options.labels)
+        vault = self._vault(run)
+        accepted = await vault.gently(lambda: accept_input(graph, given, vault))
+        frame = Frame.new(run, graph.name, graph.spec.first, accepted, options.tenant)
+        frame.files, frame.labels = graph.all_files(), (turn.labels if turn else {}) | labels
+        if turn:
+            frame.thread, frame.kept = turn.thread, turn.kept or {}
+            frame.recalled = turn.recalled or {}
+        return frame, vault
+
+    async def _same_run(self, new: Frame, vault: Vault) -> StoredRun:
+        stored = await self.journal.load(new.id)
+        start = stored.start
+        if start.thread != new.thread or not is_same_input(
+            self.graph, start.input, new.input, vault
+        ):
+            what = "with another input" if start.thread == new.thread else "in another thread"
+            raise RunError(f"Run {new.id} exists already, {what}. Use a new id.")
+        return stored
 
     def _vault(self, run: str) -> Vault:
         return self.vaults.get(run) or Vault(run)
 
-    async def _record_start(self, lease: Lease, frame: Frame, turn: Turn | None) -> bool:
+    @cached_property
+    def version(self) -> str:
+        return version_of(self.graph.name, self.graph.all_files())
+
+    async def keep_version(self) -> None:
+        graph = self.graph
+        await self.journal.keep_version(self.version, graph.name, lambda: bundle_of(graph))
+
+    async def of_version(self, version: str | None) -> Lifecycle:
+        """Give the lifecycle of a stored version, with today's Python, or raise `RunError`."""
+        if version is None or version == self.version:
+            return self
+        if version not in self.others:
+            graph = await pinned_graph(self.graph, self.journal, version)
+            pinned = replace(self, graph=graph, host=self.host.for_graph(graph), pins=False)
+            self.others.setdefault(version, pinned)
+        return self.others[version]
+
+    async def _for_run(self, run: str, options: Options) -> Lifecycle:
+        if not self.pins or options.allow_changed:
+            return self
+        row = await self.journal.find(run)
+        has_ended = row.status in ENDED and not row.pending
+        is_its = row.agent == self.graph.name and not has_ended
+        return await self.of_version(row.version) if is_its else self
+
+    async def _record_start(self, lease: Lease, frame: Frame, options: Options) -> bool:
         """False: the run is not new.
 
         Runs take turns at this, which costs nothing, since they share one connection. In a burst,
@@ -107,16 +174,20 @@ class Lifecycle:
             embedded=home.embedded,
             temporal=home.temporal,
             tenant=frame.tenant,
-            **(vars(turn) if turn else {}),
+            has_context=has_context(self.graph, options),
+            **(vars(options.turn) if options.turn else {}),
         )
+        record.labels = frame.labels or None
         key = id(asyncio.get_running_loop()), id(self.journal)
         async with _starting.setdefault(key, asyncio.Lock()):
-            return await lease.start(record, is_supervised=home.temporal is not None)
+            await self.keep_version()
+            return await lease.start(record, is_queued=options.is_queued)
 
     def _described(self, frame: Frame, visit: int) -> dict[str, Any]:
         graph = self.graph
         return {
             "visit": VisitId(visit),
+            "at": self.journal.schedule.now(),
             "name": graph.name,
             "graph": graph.reference,
             "files": frame.files,
@@ -124,17 +195,28 @@ class Lifecycle:
             "models": graph.models.names(),
         }
 
-    async def _go_on(self, lease: Lease, resumption: Resumption, options: Options) -> Frame:
+    async def go_on(self, lease: Lease, resumption: Resumption, options: Options) -> Frame:
+        """A wait that is over as it begins, as for an event that came early, is no pause."""
         frame, vault = resumption.frame, resumption.vault
         try:
-            if resumption.can_move or resumption.is_news:
+            while resumption.can_move or resumption.is_news:
                 frame = await self.host.go_on(lease, resumption, options)
+                if not await self.is_due(frame):
+                    break
+                resumption = await self.check(frame.id, {}, options, vault)
+                frame = resumption.frame
             return frame
         finally:
-            if vault.size and (frame.status is None or frame.all_waits()):
-                self.vaults[frame.id] = vault
-            else:
-                self.vaults.pop(frame.id, None)
+            self._keep_secrets(frame, vault)
+
+    async def is_due(self, frame: Frame) -> bool:
+        return frame.due() is not None and await self.journal.schedule.is_due(frame.id)
+
+    def _keep_secrets(self, frame: Frame, vault: Vault) -> None:
+        if vault.size and (frame.status is None or frame.all_waits()):
+            self.vaults[frame.id] = vault
+        else:
+            self.vaults.pop(frame.id, None)
 
     async def check(
         self, run: str, given: Mapping[str, Any], options: Options, vault: Vault | None = None
@@ -145,20 +227,20 @@ class Lifecycle:
         graph, vault, stored = self.graph, vault or self._vault(run), await self.journal.load(run)
         is_home = self._require_right(run, stored, options)
         # In an app, a reply to an earlier pause is simply no answer to this one.
-        _refuse_repeats(
-            stored,
-            [w.id for w in options.frame.all_waits() if w.id in given] if options.frame else given,
+        meant = (
+            [w.id for w in options.frame.all_waits() if w.id in given] if options.frame else given
         )
         frame = _furthest(stored.frame, options.frame)
+        refuse_repeats(frame, stored.answers, meant)
         was = "running" if stored.row.status == "interrupted" else stored.row.status
         if was in ENDED and not given:
             return Resumption(frame, vault, was)
         if frame.status is None and stored.cancel_asked:
             await mark_cancelled(self.journal, frame)
-        known = {id: record.answer for id, record in stored.answers.items()}
-        apply_settlements(frame, known, goes_on=is_home)
+        apply_settlements(frame, stored.answers, goes_on=is_home)
         records = self._adopt_graph(frame, stored, vault, allowed=options.allow_changed)
         if records:
+            await self.keep_version()
             await self._recall_newly_named(frame, stored.start)
         if is_home and frame.status in (None, "escalated"):
             await self.host.prepare(options)
@@ -169,11 +251,15 @@ class Lifecycle:
             vault.expect(frame.secrets)
         answers = check_answers(graph, frame, given, vault)
         self.host.vet_secrets(vault, "An answer")
-        records += _answer_records(frame, answers, options.by)
+        answering = Answering(frame, self.journal.schedule)
+        new = answering.of_people(answers, options.by, options.groups)
+        if is_home and frame.status is None:
+            new |= await answering.of_the_world(stored.answers | new, vault)
         calls = {id: call for id, call in calls_by_request(frame).items() if call.in_doubt}
         settled = {claim_key(calls[id]): answers[id] for id in answers if id in calls}
-        apply_settlements(frame, answers, goes_on=is_home)
-        return Resumption(frame, vault, was, known | answers, answers, settled, records)
+        apply_settlements(frame, new, goes_on=is_home)
+        records += new.values()
+        return Resumption(frame, vault, was, stored.answers | new, answers, settled, records)
 
     async def _recall_newly_named(self, frame: Frame, start: StartRecord) -> None:
         """A changed graph may look up calls that the old one did not remember."""
@@ -244,102 +330,3 @@ def _furthest(stored: Frame, apps: Frame | None) -> Frame:
     if apps and not stored.status and (apps.visit, apps.pauses) > (stored.visit, stored.pauses):
         return apps
     return stored
-
-
-def _refuse_repeats(stored: StoredRun, given: Collection[str]) -> None:
-    for id, first in stored.answers.items():
-        if id in given:
-            when = dt.datetime.fromtimestamp(first.at, dt.UTC).isoformat(" ", "seconds")
-            what = "" if first.kind == "question" else f" ({first.answer['type']})"
-            raise RunError(
-                f"Request {id} was answered already{what}, by {first.by} at {when}. "
-                "To see the run or go on with it, resume it without that answer."
-            )
-
-
-def who_answers(by: str | None) -> str | None:
-    """Unless someone is named, it is this process's user."""
-    with contextlib.suppress(OSError, KeyError):
-        return getpass.getuser() if by is None else by
-    return None
-
-
-def _answer_records(frame: Frame, answers: dict[str, Any], by: str | None) -> list[Record]:
-    kinds = {wait.id: wait.kind for wait in frame.all_waits()}
-    return [
-        AnswerRecord(
-            visit=VisitId(frame.visit),
-            ref=f"answer:{id}",
-            id=id,
-            kind=kinds[id],
-            answer=answer,
-            by=who_answers(by),
-            pause=frame.pauses,
-        )
-        for id, answer in answers.items()
-    ]
-
-
-async def cancel(
-    journal: Journal,
-    run: str,
-    home: Home,
-    seize: Callable[[str], contextlib.AbstractAsyncContextManager[Lease]],
-) -> Frame:
-    """End a run as cancelled. That takes no graph.
-
-    `seize` raises `RunBusy` while the run has a live owner, who hears of the cancel from the
-    journal, and first finishes the writes in flight.
-    """
-    stored = await journal.load(run)
-    home.require_server_of(run, stored.start)
-    if stored.row.status in ENDED:
-        return stored.frame
-    await journal.ask_cancel(run)
-    deadline = time.monotonic() + DEFAULT_TIMEOUT
-    while time.monotonic() < deadline:
-        with contextlib.suppress(RunBusy, Superseded):
-            async with seize(run) as lease:
-                stored = await journal.load(run)
-                if stored.row.status not in ENDED:
-                    await end_as_cancelled(journal, lease, stored.frame)
-                return stored.frame
-        await asyncio.sleep(0.05)
-    raise RunError(f"Run {run} was asked to cancel, and is still writing.")
-
-
-async def end_as_cancelled(journal: Journal, lease: Lease, frame: Frame) -> None:
-    await lease.flush()
-    await mark_cancelled(journal, frame)
-    await lease.save(frame, is_last=True)
-
-
-async def mark_cancelled(journal: Journal, frame: Frame) -> None:
-    """End a frame as cancelled.
-
-    It knows nothing of a visit in which its owner died, so it learns from the records what was
-    spent, and which writes were left without an outcome.
-    """
-    frame.status, frame.reason, frame.waits = "cancelled", "cancelled", []
-    history = await journal.history(frame.id)
-    history.name_the_last_visit(frame.at)
-    for tool, made in frame.made.items():
-        made |= {
-            id: it
-            for id, it in history.calls_of(tool).items()
-            if it.order[0] >= frame.visit and id not in made
-        }
-    usage, recorded = frame.usage, history.recorded_usage()
-    for unit in ("visits", "tool_calls", "model_calls", "tokens", "cost", "seconds"):
-        setattr(usage, unit, max(getattr(usage, unit), getattr(recorded, unit)))
-    for node, spent in recorded.by_node.items():
-        known = usage.by_node.get(node, spent)
-        usage.by_node = usage.by_node | {node: {k: max(n, known[k]) for k, n in spent.items()}}
-    for id, last in {call.record.call: call for call in history.attempts.values()}.items():
-        if last.visit.top >= frame.visit and (last.failure == "unfinished" or last.outcome.unsure):
-            it = last.record
-            fresh = CallState(id, it.tool, it.args, "", it.effect, frame.lap, frame.round)
-            calls = next((f for f in frame.family() if id in f.calls), frame).calls
-            if (call := calls.get(id, fresh)).attempts < it.attempt:
-                seen: dict[str, Any] = {"attempts": it.attempt, "key": it.key, "step": it.step}
-                calls[id] = replace(call, status="in_doubt", tenant=frame.tenant, **seen)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from langgraph.store.base import BaseStore
@@ -22,8 +22,9 @@ from rolegraph._runtime.invoker import Invoker
 from rolegraph._runtime.live import LiveWorld
 from rolegraph._runtime.resources import RunResources
 from rolegraph._runtime.telemetry import Watch
-from rolegraph._runtime.tenant_store import TenantStore
+from rolegraph._runtime.tenant_store import store_of
 from rolegraph._state.frame import Frame
+from rolegraph._state.run_keys import id_of
 from rolegraph.errors import JournalError
 
 
@@ -38,6 +39,9 @@ class LocalHost:
 
     def __post_init__(self) -> None:
         self._driver = Driver()
+
+    def for_graph(self, graph: Graph) -> LocalHost:
+        return replace(self, graph=graph)
 
     async def prepare(self, options: Options) -> None:
         await set_up_models(self.graph)
@@ -58,9 +62,9 @@ class LocalHost:
 
     async def _advance(self, lease: Lease, resumption: Resumption, options: Options) -> None:
         frame = resumption.frame
-        store = self.store if frame.tenant is None else TenantStore(self.store, frame.tenant)
-        resources = RunResources(store, Watch(frame.id, self.graph.name, options.emit))
-        session = self._session(lease, resumption, resources)
+        store = store_of(frame.id, self.store, is_labelled=bool(frame.labels))
+        resources = RunResources(store, Watch(id_of(frame.id), self.graph.name, options.emit))
+        session = self._session(lease, resumption, resources, options)
         try:
             async with session.listening():
                 await self._driver.drive(session, options.config, options.context)
@@ -74,7 +78,7 @@ class LocalHost:
             )
 
     def _session(
-        self, lease: Lease, resumption: Resumption, resources: RunResources
+        self, lease: Lease, resumption: Resumption, resources: RunResources, options: Options
     ) -> LiveSession:
         graph, frame, vault = self.graph, resumption.frame, resumption.vault
         world = LiveWorld(
@@ -83,7 +87,8 @@ class LocalHost:
             self.make_invoker(vault, resources),
             self.journal.durations(graph.name),
             spent=frame.usage.seconds,
-            is_new=resumption.was is None,
+            is_new=resumption.was in (None, "queued"),
+            is_unattended=options.is_unattended,
             retraces=self.home.embedded,
         )
         context = Context(graph, frame, world, vault, self._driver.drive_subagent)

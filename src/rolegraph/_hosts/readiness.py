@@ -9,8 +9,10 @@ from rolegraph._base.diagnostics import Fault
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.plans import identifier
 from rolegraph._graph.spec.nodes import OTHERS
+from rolegraph._hosts.changed_graphs import edge_of
+from rolegraph._hosts.host import Options
 from rolegraph._state.frame import Frame
-from rolegraph._state.waits import Question
+from rolegraph._state.waits import Question, Sleep
 from rolegraph.errors import GraphError, RunError
 
 _set_up = weakref.WeakSet[Graph]()
@@ -28,6 +30,15 @@ def require_tools(top: Graph) -> None:
     ]
     if problems:
         raise GraphError(problems)
+
+
+def has_context(top: Graph, options: Options) -> bool:
+    """Whether a caller has given what tools may need, and no journal keeps."""
+    if options.context is not None or not (options.config or {}).get("configurable"):
+        return options.context is not None
+    tools = (tool.function for graph in top.family() for tool in graph.tools.values())
+    nodes = (function for graph in top.family() for function in graph.functions.values())
+    return any("config" in function.injected.values() for function in (*tools, *nodes))
 
 
 async def set_up_models(top: Graph) -> None:
@@ -64,26 +75,31 @@ def has_changed(graph: Graph, frame: Frame, *, allowed: bool) -> bool:
         names = ", ".join(graph.source.name if name == "the graph" else name for name in changed)
         raise RunError(
             f"Run {frame.id} was not resumed, because this has changed since it began: {names}. "
-            "Put it back, or allow it with --allow-changed "
-            "(allow_changed=True, which an app gives in its config)."
+            "Go on with its own version by --pinned (on_change='pin'), or with this one by "
+            "--allow-changed (allow_changed=True, which an app gives in its config)."
         )
-    if lacking := _lacking(graph, frame):
+    if lacking := lacking_for(graph, frame):
         raise RunError(f"Run {frame.id} cannot go on without {', '.join(lacking)}.")
     return bool(changed)
 
 
-def _lacking(graph: Graph, frame: Frame) -> list[str]:
+def lacking_for(graph: Graph, frame: Frame) -> list[str]:
     calls, spec = frame.calls.values(), graph.spec
     tools = {c.tool for c in calls if not c.model and (not c.has_happened or c.effect == "read")}
     lacking = [f"the tool '{name}'" for name in sorted(tools - graph.tools.keys())]
-    if frame.at not in spec.nodes or (frame.taking or 0) >= len(spec.edges[frame.at]):
+    sleeps = [wait for wait in frame.own_waits() if isinstance(wait, Sleep) and wait.to]
+    taking = 0 if sleeps else frame.taking or 0
+    if frame.at not in spec.nodes or taking >= len(spec.edges[frame.at]):
         lacking.append(f"the node '{frame.at}' as it was")
-    asked = (wait.input for wait in frame.own_waits() if isinstance(wait, Question))
-    lacking += [f"the input '{name}'" for name in asked if name not in spec.input]
+    elif sleeps and edge_of(graph, frame, sleeps[0]) is None:
+        lacking.append(f"the one edge of '{frame.at}' that waits and goes to '{sleeps[0].to}'")
+    asked = [wait for wait in frame.own_waits() if isinstance(wait, Question)]
+    lacking += [f"the input '{it.input}'" for it in asked if it.input not in spec.input]
+    lacking += [f"the node '{it.asker}'" for it in asked if it.due and it.asker not in spec.nodes]
     written = (name for name, plan in frame.plans.items() if plan.steps is None)
     lacking += [f"the steps of '{name}'" for name in written if name not in graph.plans]
     for call in calls:
         if call.child:
             child = graph.children.get(call.tool)
-            lacking += _lacking(child, call.child) if child else [f"the graph '{call.tool}'"]
+            lacking += lacking_for(child, call.child) if child else [f"the graph '{call.tool}'"]
     return lacking

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from rolegraph._base.codec import show, show_call
+from rolegraph._base.durations import moment
 from rolegraph._base.secrets import Vault, alike
 from rolegraph._engine.answers import apply_answers, apply_settlements
 from rolegraph._engine.context import Context
@@ -25,11 +26,13 @@ from rolegraph._state.history import RunHistory
 from rolegraph._state.records import (
     REREADS,
     AnswerRecord,
+    BackoffRecord,
     CallRecord,
     EndRecord,
     NodeRecord,
     PauseRecord,
 )
+from rolegraph._state.run_keys import id_of
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,7 @@ class Replayer:
         graph, run, vault = self._graph, history.row.id, Vault(history.row.id)
         given = self._input(run, history.start.input)
         frame = history.start.frame(run, graph.spec.first, given)
+        run = id_of(run)
         world, missing = ReplayWorld(history, vault), None
         try:
             context = Context(graph, frame, world, vault, self._driver.drive_subagent)
@@ -111,21 +115,21 @@ class _Replaying(Session):
 
     def __init__(self, context: Context, answers: list[AnswerRecord]) -> None:
         super().__init__(context)
-        self._answers = {answer.id: answer for answer in answers}
+        self._answers = {answer.key: answer for answer in answers}
 
     async def visit(self) -> None:
         await super().visit()
         if self._answers and not (self.frame.status or self.frame.waits):
             apply_settlements(self.frame, self.due())  # Of a run that was interrupted here.
 
-    def due(self, *, even_early: bool = False) -> dict[str, Any]:
+    def due(self, *, even_early: bool = False) -> dict[str, AnswerRecord]:
         """Take the next batch. In a changed graph, its request may come at another place."""
         frame = self.frame
-        given = [self._answers[wait.id] for wait in frame.all_waits() if wait.id in self._answers]
+        given = [self._answers[it.key] for it in frame.all_waits() if it.key in self._answers]
         first = min(map(_place, given), default=None)
         if first is None or (first > (frame.visit, frame.pauses) and not even_early):
             return {}
-        return {a.id: self._answers.pop(a.id).answer for a in given if _place(a) == first}
+        return {a.key: self._answers.pop(a.key) for a in given if _place(a) == first}
 
 
 def _place(answer: AnswerRecord) -> tuple[int, int]:
@@ -160,7 +164,10 @@ def _turns(history: RunHistory) -> Iterator[_Turn]:
 def _break(history: RunHistory) -> float:
     """Give the visit in which a run broke off, or infinity if it came to an end or to a pause."""
     last = next(r for r in reversed(history.records) if not isinstance(r, EndRecord))
-    if history.row.status in ("done", "escalated", "waiting") or isinstance(last, PauseRecord):
+    is_at_rest = history.row.stored_status in ("done", "escalated", "waiting")
+    dues = {moment(record.due) for record in history.of(BackoffRecord)}
+    is_backing_off = any(it.wait.due in dues and not it.end for it in history.slept)
+    if (is_at_rest or isinstance(last, PauseRecord)) and not is_backing_off:
         return math.inf
     return history.path[-1].top if history.path else 0
 

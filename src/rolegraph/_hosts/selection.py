@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from rolegraph._graph.graph import Graph
+from rolegraph._hosts.cancelling import cancel
 from rolegraph._hosts.host import Home
-from rolegraph._hosts.lifecycle import Lifecycle, cancel
+from rolegraph._hosts.lifecycle import Lifecycle
 from rolegraph._journal import Journal
 from rolegraph.run import Run
 
@@ -15,16 +16,21 @@ if TYPE_CHECKING:
 
 
 def lifecycle_of(
-    graph: Graph, journal: Journal, temporal: str | None, store: BaseStore | None = None
+    graph: Graph,
+    journal: Journal,
+    temporal: str | None,
+    store: BaseStore | None = None,
+    *,
+    pins: bool = False,
 ) -> Lifecycle:
     store = journal.store() if store is None else store
     if temporal is None:
         from rolegraph._hosts.local import LocalHost
 
-        return Lifecycle(graph, journal, LocalHost(graph, journal, store))
+        return Lifecycle(graph, journal, LocalHost(graph, journal, store), pins=pins)
     from rolegraph._hosts.temporal.client import TemporalHost
 
-    return Lifecycle(graph, journal, TemporalHost(graph, journal, store, temporal))
+    return Lifecycle(graph, journal, TemporalHost(graph, journal, store, temporal), pins=pins)
 
 
 async def cancel_run(journal: Journal, run: str, temporal: str | None) -> Run:

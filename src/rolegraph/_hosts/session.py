@@ -9,7 +9,7 @@ from dataclasses import replace
 from rolegraph._base.concurrency import shielded
 from rolegraph._engine.context import Context
 from rolegraph._engine.roles.visit import visit
-from rolegraph._hosts.lifecycle import end_as_cancelled
+from rolegraph._hosts.cancelling import end_as_cancelled
 from rolegraph._journal import Cancelled, Journal, Lease
 from rolegraph._runtime.resources import RunResources
 from rolegraph._state.records import PauseRecord
@@ -28,6 +28,7 @@ class Session:
         if frame.waits and not context.caller:
             requests, usage = frame.requests(), replace(frame.usage)
             pause = PauseRecord(visit=context.visit, node=node, requests=requests, usage=usage)
+            pause.waits = [sleep.shown() for sleep in frame.sleeps()] or None
             context.world.record(pause)
 
 

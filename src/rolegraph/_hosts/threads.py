@@ -13,16 +13,18 @@ from typing import Any
 from rolegraph._base.codec import digest
 from rolegraph._checks.by_name import read_by_name
 from rolegraph._engine.answers import is_yes
-from rolegraph._engine.world import DEFAULT_TIMEOUT
 from rolegraph._graph.graph import Graph
+from rolegraph._graph.spec.base import DEFAULT_TIMEOUT
+from rolegraph._hosts.cancelling import cancel
 from rolegraph._hosts.host import Options, Turn
-from rolegraph._hosts.lifecycle import Lifecycle, cancel, new_run_id, recall
+from rolegraph._hosts.lifecycle import Lifecycle, new_run_id, recall
 from rolegraph._journal import StoredRun
 from rolegraph._journal.threads import Delivery
 from rolegraph._state.frame import Frame
 from rolegraph._state.history import ENDED
 from rolegraph._state.recall import listed
 from rolegraph._state.records import thread_key
+from rolegraph._state.run_keys import id_of, is_name, require_name, require_tenant, run_key
 from rolegraph.errors import RunBusy, RunError
 
 _POLL = 0.05
@@ -43,11 +45,6 @@ def message_input(graph: Graph) -> str:
     return found[0]
 
 
-def _require_id(what: str, id: Any) -> None:
-    if not isinstance(id, str) or not id.isprintable() or not 0 < len(id) <= 200:
-        raise RunError(f"A {what} id must be text of 1 to 200 printable characters: {id!r}.")
-
-
 def question_of(frame: Frame) -> str | None:
     """Give the id of the confirmation that a run waits for."""
     waits = () if frame.status else frame.waits
@@ -61,7 +58,8 @@ class Thread:
     options: Options
 
     def __post_init__(self) -> None:
-        _require_id("thread's", self.id)
+        require_name("A thread's id", self.id)
+        require_tenant(self.options.tenant)
 
     @property
     def _is_embedded(self) -> bool:
@@ -72,10 +70,13 @@ class Thread:
         agent = self.lifecycle.graph.name if self._is_embedded else None
         return thread_key(self.id, self.options.tenant, agent)
 
+    def _of(self, run: str) -> str:
+        return run_key(run, self.options.tenant)
+
     async def run(self, given: Any, run: str | None) -> Frame:
         """Start the thread's next run or, if `run` is known, go on with that one."""
         async with self._in_turn():
-            if isinstance(run, str) and await self.lifecycle.journal.look_up(run):
+            if run and is_name(run) and await self.lifecycle.journal.look_up(self._of(run)):
                 return await self._start(given, run, None)
             return await self._next(given, run, await self._at_rest())
 
@@ -88,7 +89,7 @@ class Thread:
         """
         journal, said = self.lifecycle.journal, digest(text)
         if id is not None:
-            _require_id("message's", id)
+            require_name("A message's id", id)
         asked = await self._asked()  # Before any wait: only that was asked when the message came.
         async with self._in_turn():
             known = None if id is None else await journal.delivery(self._key, digest(id))
@@ -101,13 +102,13 @@ class Thread:
             if last and question and (text is None or question != asked):
                 return self._too_early(last.frame, text)
             taken = Delivery(
-                said, last.row.id if last and question else run or new_run_id(), question
+                said, last.row.id if last and question else self._of(run or new_run_id()), question
             )
             if id is not None:
                 await journal.deliver(self._key, digest(id), taken)
             if question:
                 return await self._again(taken, text)
-            return await self._next(given, taken.run, last)
+            return await self._next(given, id_of(taken.run), last)
 
     async def latest(self) -> Frame | None:
         journal = self.lifecycle.journal
@@ -161,10 +162,10 @@ class Thread:
         if (run := await journal.latest_of(self._key, lifecycle.graph.name)) is None:
             return None
         deadline, idle = time.monotonic() + DEFAULT_TIMEOUT, 0
-        while (status := (await journal.find(run)).status) not in ("waiting", *ENDED):
-            if time.monotonic() > deadline:
+        while (row := await journal.find(run)).stored_status not in ("waiting", *ENDED):
+            if self.options.is_queued or time.monotonic() > deadline:
                 raise RunBusy(f"Thread {self.id} is still busy with run {run}.")
-            idle = idle + 1 if status == "interrupted" else 0
+            idle = idle + 1 if row.status == "interrupted" else 0
             with contextlib.suppress(RunBusy):
                 if not self._is_embedded:
                     await lifecycle.resume(run, {}, replace(self.options, emit=None))
@@ -178,15 +179,17 @@ class Thread:
             if self._is_embedded:  # New input has dropped the app's interrupt, so it comes again.
                 return last.frame
             what = last.frame.waits[0].kind.replace("_", " ") if last.frame.waits else "answer"
+            how = "Answer that" if last.frame.requests() else "Wait for that"
             raise RunBusy(
-                f"Thread {self.id} waits for the {what} of run {last.row.id}. Answer that, or "
+                f"Thread {self.id} waits for the {what} of run {last.row.id}. {how}, or "
                 "cancel the run, and send this again."
             )
         return await self._start(given, run, last)
 
     async def _start(self, given: Any, run: str | None, last: StoredRun | None) -> Frame:
         turn = await self._after(last) if last else Turn(self.id)
-        return await self.lifecycle.start(given, run, replace(self.options, turn=turn))
+        begin = self.lifecycle.submit if self.options.is_queued else self.lifecycle.start
+        return await begin(given, run, replace(self.options, turn=turn))
 
     async def _after(self, last: StoredRun) -> Turn:
         graph, journal, frame = self.lifecycle.graph, self.lifecycle.journal, last.frame
@@ -206,4 +209,4 @@ class Thread:
         if lacking := [tool for tool in tools if tool not in recalled or tool in unsure]:
             recalled |= await recall(journal, await journal.runs_of(self._key), lacking)
         kept = {name: state[name] for name in graph.spec.keep if name in state}
-        return Turn(self.id, last.row.id, kept or None, recalled or None)
+        return Turn(self.id, last.row.id, kept or None, recalled or None, frame.labels)

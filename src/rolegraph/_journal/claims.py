@@ -1,23 +1,30 @@
 """Claims: the rows that let a write start at most once.
 
 A claim is `started` while its call is in flight, then `done`, `free` if it certainly did not
-happen, or `unknown`. `sent` is the time of its first try since it was last free. These
-functions run inside the caller's transaction.
+happen, or `unknown`. It is `forgotten` once its run is. `sent` is the time of its first try since
+it was last free. These functions run inside the caller's transaction.
 """
 
 from __future__ import annotations
 
 import contextlib
-import time
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from rolegraph._base.codec import decode, digest, encode
-from rolegraph._journal import quotas
+from rolegraph._journal import quotas, records
 from rolegraph._journal.database import Database
+from rolegraph._journal.large_results import Results
 from rolegraph._state.frame import CallState, Share
-from rolegraph._state.records import Outcome
+from rolegraph._state.records import Outcome, ReleaseRecord, VisitId
 from rolegraph.errors import RunError
+
+_NOT_TO_RELEASE = {
+    "absent": "no write has had it. Check its spelling, and its tenant.",
+    "started": "run {run} has begun its write, and not finished it.",
+    "unknown": "nobody knows whether the write of run {run} happened. Settle that instead.",
+    "forgotten": "its run was forgotten, so it stays spent.",
+}
 
 
 @dataclass(frozen=True)
@@ -32,7 +39,7 @@ class Intent:
 
 @dataclass(frozen=True)
 class Claim:
-    state: Literal["open", "busy", "done", "conflict", "unknown", "over_quota"]
+    state: Literal["open", "busy", "done", "conflict", "unknown", "over_quota", "forgotten"]
     run: str = ""
     call: str = ""
     fingerprint: str = ""
@@ -43,9 +50,11 @@ class Claim:
 
 
 def claim_key(call: CallState) -> str:
-    if call.key is None:
-        return f"call:{call.id}"
-    return f"key:{digest(call.key) if call.tenant is None else digest(call.tenant, call.key)}"
+    return f"call:{call.id}" if call.key is None else business_key(call.key, call.tenant)
+
+
+def business_key(key: str, tenant: str | None) -> str:
+    return f"key:{digest(key) if tenant is None else digest(tenant, key)}"
 
 
 def call_lock(call: str) -> str:
@@ -84,6 +93,8 @@ def _of_its_key(db: Database, run: str, intent: Intent) -> Claim:
         return replace(
             held, state="open", run=run, call=intent.call, fingerprint=intent.fingerprint
         )
+    if state == "forgotten":
+        return replace(held, state="forgotten")
     # A holder that has no lock has died, or else has finished since its row was read.
     if state == "started" and (
         is_in_flight(db, holder, call) or db.query(sql, intent.key) != [row]
@@ -94,7 +105,7 @@ def _of_its_key(db: Database, run: str, intent: Intent) -> Claim:
         return replace(held, state="conflict")
     if state == "done":
         return replace(held, state="done", value=decode(value))
-    is_known = abs(time.time() - (sent or 0)) < intent.repeatable_for  # To its provider.
+    is_known = abs(db.time() - (sent or 0)) < intent.repeatable_for  # To its provider.
     return replace(held, state="open" if is_known else "unknown", unsure=True)
 
 
@@ -113,7 +124,7 @@ def take(db: Database, run: str, intent: Intent) -> Claim:
             "UPDATE rolegraph_claims SET run = ?, call = ?, fingerprint = ?, token = ?, "
             "sent = COALESCE(?, sent), state = 'started' WHERE key = ?",
             *(run, intent.call, claim.fingerprint, claim.token),
-            *(None if claim.unsure else time.time(), intent.key),
+            *(None if claim.unsure else db.time(), intent.key),
         )
     return claim
 
@@ -141,6 +152,33 @@ def free(db: Database, key: str, call: str) -> None:
         quotas.give_back(db, key)
 
 
+def release(db: Database, key: str, generation: int) -> bool:
+    """Free a finished write's key, unless that has been done, and perhaps another made since."""
+    changed = db.change(
+        "UPDATE rolegraph_claims SET state = 'free', generation = generation + 1, value = NULL "
+        "WHERE key = ? AND generation = ? AND state = 'done'",
+        *(key, generation),
+    )
+    if changed:
+        quotas.give_back(db, key)
+    return bool(changed)
+
+
+def release_for(db: Database, key: str, tenant: str | None, by: str | None) -> bool:
+    """Do that on a person's word, and tell the run that made the write. False: it was free."""
+    name = business_key(key, tenant)
+    sql = f"SELECT run, state, generation FROM rolegraph_claims WHERE key = ?{db.for_update}"
+    [(run, state, generation)] = db.query(sql, name) or [("", "absent", 0)]
+    if why := _NOT_TO_RELEASE.get(state):
+        raise RunError(f"The key {key!r} was not released: {why.format(run=run)}")
+    if is_freed := release(db, name, generation):
+        sql = "SELECT MAX(visit) FROM rolegraph_records WHERE run = ?"
+        for (visit,) in (row for row in db.query(sql, run) if row[0] is not None):
+            record = ReleaseRecord(visit=VisitId(visit), key=key, freed=True, by=by or "a program")
+            records.append(db, run, [record], Results(), None)
+    return is_freed
+
+
 def orphan(db: Database, run: str, call: str | None = None) -> None:
     """Mark as unknown what the last holder of a run's lock, or of one call's, left in flight."""
     sql = "UPDATE rolegraph_claims SET state = 'unknown' WHERE run = ? AND state = 'started'"
@@ -153,9 +191,9 @@ def settle(db: Database, key: str, happened: bool, value: Any) -> None:
     for holder, call, state in db.query(sql, key):
         if state == "started" and is_in_flight(db, holder, call):
             raise RunError(f"Run {holder} is making this call now. Wait for it, then settle.")
-        if state == "done" and not happened:
+        if state in ("done", "forgotten") and not happened:
             raise RunError(f"The journal knows that this call happened, in run {holder}.")
-        if state != "done":
+        if state not in ("done", "forgotten"):
             sql = "UPDATE rolegraph_claims SET state = ?, value = ? WHERE key = ?"
             db.change(sql, "done" if happened else "free", encode(value), key)
             if not happened:

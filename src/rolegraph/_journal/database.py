@@ -44,10 +44,14 @@ class Database(ABC):
     for_update = ""  # What makes a SELECT hold its row until the transaction ends.
     durable = True
     epoch = 0  # It grows whenever the locks that were held are lost.
+    skipped = 0.0  # Seconds that a scenario has let pass.
 
     def __init__(self, migrate: Callable[[Database], None], *, create: bool) -> None:
         self._migrate, self._create = migrate, create
         self._begin_in_this_process()
+
+    def time(self) -> float:
+        return time.time() + self.skipped
 
     def _begin_in_this_process(self) -> None:
         self._mutex = threading.RLock()

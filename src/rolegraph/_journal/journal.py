@@ -8,15 +8,25 @@ import math
 import os
 import re
 import secrets
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
+from types import EllipsisType
 from typing import TYPE_CHECKING, TypeVar
 
 from rolegraph._base.codec import digest
 from rolegraph._base.diagnostics import suggest
-from rolegraph._journal import addresses, frames, records, runs, threads
+from rolegraph._journal import (
+    addresses,
+    claims,
+    forgetting,
+    frames,
+    records,
+    runs,
+    threads,
+    versions,
+)
 from rolegraph._journal.cancellations import Cancellations
 from rolegraph._journal.database import Database
 from rolegraph._journal.durations import Durations
@@ -24,11 +34,13 @@ from rolegraph._journal.follow import Follower
 from rolegraph._journal.lease import Lease, SharedLease
 from rolegraph._journal.migrations import migrate
 from rolegraph._journal.runs import Listing
+from rolegraph._journal.schedule import Schedule
 from rolegraph._journal.sqlite import Sqlite
 from rolegraph._journal.threads import Delivery
 from rolegraph._state.frame import Frame
-from rolegraph._state.history import RunHistory, RunRow, moment
+from rolegraph._state.history import RunHistory, RunRow
 from rolegraph._state.records import AnswerRecord, EndRecord, GraphRecord, Record, StartRecord
+from rolegraph._state.run_keys import id_of, is_name, require_tenant, run_key, tenant_of
 from rolegraph.errors import JournalError, RunBusy, RunError, RunNotFound
 from rolegraph.run import RunInfo
 
@@ -49,7 +61,7 @@ class StoredRun:
     start: StartRecord
     graph: GraphRecord  # The one with which it last went on.
     frame: Frame  # At its end, after its latest visit, or at its start.
-    answers: dict[str, AnswerRecord]  # By request.
+    answers: dict[str, AnswerRecord]  # By key.
     cancel_asked: bool
 
 
@@ -90,10 +102,13 @@ class Journal:
         self._db = _database(where, create)
         self.name, self.is_durable = self._db.name, self._db.durable
         self.cancellations = Cancellations(self._db)
+        self.schedule = Schedule(self._db)
         self._durations: dict[str, Durations] = {}
+        self._versions: set[str] = set()  # Those that it is known to hold.
 
     def close(self) -> None:
         self._db.close()
+        self._versions.clear()
 
     def store(self) -> BaseStore:
         from rolegraph._journal.store import Store  # LangGraph is slow to import.
@@ -129,6 +144,18 @@ class Journal:
     def share(self, run: str, token: int) -> SharedLease:
         return SharedLease(self._db, run, token)
 
+    async def key_of(self, id: str, tenant: str | EllipsisType | None = ...) -> str:
+        """Give a run's key. If its tenant is not said, it may be any one's, unless two have it."""
+        if not is_name(id):
+            raise RunNotFound(f"The journal {self.name} has no run {id!r}.")
+        if not isinstance(tenant, EllipsisType):
+            require_tenant(tenant)
+            return run_key(id, tenant)
+        key, *others = await self._db.do(runs.keys_of, self._db, id) or [id]
+        if others:
+            raise RunError(f"Several tenants have a run {id}. Name one with --tenant (tenant=).")
+        return key
+
     async def look_up(self, run: str) -> RunRow | None:
         return await self._db.do(runs.get, self._db, run)
 
@@ -139,9 +166,10 @@ class Journal:
     def _find(self, run: str) -> RunRow:
         if row := runs.get(self._db, run):
             return row
-        ids = [row.id for row in runs.page(self._db, Listing(newest_first=True), None, 2000)]
-        near = difflib.get_close_matches(run, ids, n=1)
-        hint = suggest(run, ids[:10], "latest runs")
+        its = Listing(newest_first=True, tenant=tenant_of(run))  # No tenant hears of another's.
+        ids = [id_of(row.id) for row in runs.page(self._db, its, None, 2000)]
+        near = difflib.get_close_matches(id_of(run), ids, n=1)
+        hint = suggest(id_of(run), ids[:10], "latest runs")
         if near and near[0] not in ids[:10]:
             hint = f"Did you mean '{near[0]}'?"
         raise RunNotFound(f"The journal {self.name} has no run '{run}'. {hint}")
@@ -163,9 +191,7 @@ class Journal:
         row, found = stored.row, stored.frame.to_run()
         if row.status == "waiting" and not stored.frame.waits:  # Format 1 left it to the app.
             found = (await self.history(run)).outcome or found
-        known = vars(found) | vars(row)
-        known["started"], known["updated"] = moment(row.started), moment(row.updated)
-        return RunInfo(**known)
+        return RunInfo(**vars(found) | row.public)
 
     async def load(self, run: str) -> StoredRun:
         return await self._db.do(self._load, run)
@@ -178,7 +204,7 @@ class Journal:
             first = start.frame(run, start.first, start.input)
             frame = [first, *(end.frame for end in records.read(db, run, EndRecord))][-1]
         frame.files = frame.files or graph.files
-        answers = {answer.id: answer for answer in records.read(db, run, AnswerRecord)}
+        answers = {answer.key: answer for answer in records.read(db, run, AnswerRecord)}
         return StoredRun(row, start, graph, frame, answers, bool(runs.cancels_asked(db, [run])))
 
     def _start(self, run: str) -> StartRecord:
@@ -210,6 +236,27 @@ class Journal:
     async def prune(self, run: str, before: float = math.inf) -> list[str]:
         """Delete a run, or its thread, if that has ended and leaves nothing to settle."""
         return await self._db.do(runs.prune, self._db, run, before)
+
+    async def forget(
+        self, labels: Mapping[str, str], tenant: str | EllipsisType | None = ...
+    ) -> list[str]:
+        return await self._db.do(forgetting.forget, self._db, labels, tenant)
+
+    async def release(self, key: str, tenant: str | None, by: str | None) -> bool:
+        def free() -> bool:
+            with self._db.transaction(synced=True):
+                return claims.release_for(self._db, key, tenant, by)
+
+        return await self._db.do(free)
+
+    async def keep_version(self, version: str, agent: str, files: Callable[[], str]) -> None:
+        """A journal in memory has but one graph, and need keep none."""
+        if self.is_durable and version not in self._versions:
+            await self._db.do(versions.put, self._db, version, agent, files())
+            self._versions.add(version)
+
+    async def files_of(self, version: str) -> str | None:
+        return await self._db.do(versions.files_of, self._db, version)
 
     def holding_thread(self, thread: str, patience: float) -> AbstractAsyncContextManager[bool]:
         """Keep other messages from a thread. False: one has held it all the while."""

@@ -14,7 +14,7 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any, TypeVar
 
 from rolegraph._base.codec import digest, encode
-from rolegraph._journal import claims, frames, records, runs, threads
+from rolegraph._journal import claims, frames, records, runs, threads, waits
 from rolegraph._journal.claims import Claim, Intent
 from rolegraph._journal.database import Database
 from rolegraph._journal.large_results import Results
@@ -25,11 +25,14 @@ from rolegraph._state.records import (
     CallRecord,
     EndRecord,
     FunctionRecord,
+    GraphRecord,
     IntentRecord,
     Record,
+    ReleaseRecord,
     StartRecord,
     VisitId,
 )
+from rolegraph._state.run_keys import tenant_of
 from rolegraph.errors import JournalError
 
 T = TypeVar("T")
@@ -87,6 +90,9 @@ class Lease:
                 if as_owner:
                     claims.orphan(self._db, self.run)
 
+    def now(self) -> float:
+        return self._db.time()
+
     def note(self, record: Record) -> None:
         """Hold a record for the next commit. Reads are cheap because they are batched so."""
         self._noted.append(record)
@@ -125,13 +131,17 @@ class Lease:
     async def flush(self) -> None:
         await self._commit(self._require_latest)
 
-    async def start(self, record: StartRecord, *, is_supervised: bool) -> bool:
-        """Record the run's start. False: it has one. Nobody need hold a supervised run."""
+    async def start(self, record: StartRecord, *, is_queued: bool = False) -> bool:
+        """Record the start. False: the run has one. Nobody need hold a queued or supervised run."""
 
         def add() -> bool:
             db, run = self._db, self.run
-            with db.transaction():
-                if is_new := runs.add(db, run, record.name, record.at, is_supervised=is_supervised):
+            with db.transaction(synced=is_queued):
+                if is_new := runs.add(db, run, record, is_queued=is_queued):
+                    if is_queued:
+                        supervised = record.temporal is not None
+                        queue = runs.queue_of(record.name, embedded=False, supervised=supervised)
+                        waits.queue_up(db, run, queue)
                     if record.thread is not None:
                         self._thread = record.thread_key
                         threads.add_run(db, record.thread_key, record.name, run, record.after)
@@ -147,11 +157,13 @@ class Lease:
         is_answered: bool = False,
         settled: Mapping[str, dict[str, Any]] | None = None,
         is_last: bool = False,
+        graph: GraphRecord | None = None,
     ) -> None:
         """Commit where the run stands, with all that was noted.
 
         `settled` has people's word on claims in doubt, and makes the commit outlast a loss of
         power, as answers must. With `is_last` the lease ends, so that nothing late can follow.
+        `graph` is another than the one that the run had.
         """
         db, run = self._db, self.run
         status = frame.status or ("waiting" if frame.waits and not is_answered else "running")
@@ -164,10 +176,16 @@ class Lease:
                 frames.drop(db, run)
             else:
                 frames.put(db, run, encode(self._large.stored(frame)))
-            if status != "running":
-                runs.set_status(db, run, status, frame.reason, frame.requests())
-            elif fence.status != status:
-                runs.set_status(db, run, status, None, [])
+            if status == "waiting":
+                waits.put(db, run, fence.queue, frame)
+            elif fence.status in ("waiting", "queued"):
+                waits.drop(db, run)
+            if fence.is_troubled:
+                runs.set_trouble(db, run, None, 0)
+            if graph:
+                runs.set_graph(db, run, graph)
+            if status != "running" or fence.status != status:
+                runs.set_status(db, run, status, frame)
             if is_last:
                 runs.set_token(db, run, self.token + 1)
 
@@ -209,6 +227,15 @@ class Lease:
 
     async def free(self, key: str, call: str) -> None:
         await self._commit(self._require_latest, lambda _: claims.free(self._db, key, call))
+
+    async def release(self, key: str, generation: int | None, visit: VisitId) -> None:
+        def free(_: runs.Fence) -> None:
+            name = claims.business_key(key, tenant_of(self.run))
+            freed = generation is not None and claims.release(self._db, name, generation)
+            ref = ref_of("release", visit.number, visit.scope, key)
+            self._append([ReleaseRecord(visit=visit, ref=ref, key=key, freed=freed)])
+
+        await self._commit(self._require_latest, free)
 
 
 def ref_of(kind: str, visit: int, *names: Any) -> str:

@@ -10,15 +10,16 @@ import contextlib
 from typing import Any
 
 from rolegraph._base.codec import encode
-from rolegraph._journal import claims, frames, records
+from rolegraph._journal import claims, frames, records, runs, versions
 from rolegraph._journal.database import Database
 from rolegraph._state.history import ENDED
-from rolegraph._state.records import EndRecord, PauseRecord, StartRecord
+from rolegraph._state.records import EndRecord, GraphRecord, PauseRecord, StartRecord
 from rolegraph._state.upgrades import FORMAT
 from rolegraph.errors import JournalError
 
 _TABLES = ["runs", "records", "claims", "frames", "blobs", "pruned", "constants"]
 _TABLES += ["quotas", "shares", "threads", "messages", "links"]
+_TABLES += ["waits", "events", "versions", "labels", "items"]
 
 
 def migrate(db: Database) -> None:
@@ -48,7 +49,8 @@ def _version(db: Database) -> int:
 
 def _run(db: Database, script: str) -> None:
     for statement in script.split(";"):
-        db.change(statement.format(serial=db.serial, landmarks=records.LANDMARKS))
+        parts = {"landmarks": records.LANDMARKS, "unfinished": runs.UNFINISHED}
+        db.change(statement.format(serial=db.serial, **parts))
 
 
 _FORMAT_1 = """
@@ -75,6 +77,8 @@ _FORMAT_2 = """
         id TEXT PRIMARY KEY, agent TEXT NOT NULL, status TEXT NOT NULL, reason TEXT, pending TEXT,
         token BIGINT NOT NULL, supervised INTEGER NOT NULL DEFAULT 0,
         cancel_asked INTEGER NOT NULL DEFAULT 0, thread TEXT,
+        embedded INTEGER NOT NULL DEFAULT 0, tenant TEXT, own_id TEXT, labels TEXT, version TEXT,
+        waits TEXT, stuck TEXT, deaths INTEGER NOT NULL DEFAULT 0,
         started DOUBLE PRECISION NOT NULL, updated DOUBLE PRECISION NOT NULL);
     INSERT INTO rolegraph_runs_2 (id, agent, status, reason, token, cancel_asked, started, updated)
         SELECT id, agent, status, reason, 0, cancel, started, updated FROM rolegraph_runs;
@@ -85,6 +89,29 @@ _FORMAT_2 = """
     CREATE INDEX rolegraph_by_thread ON rolegraph_runs (thread, started) WHERE thread IS NOT NULL;
     CREATE INDEX rolegraph_pending ON rolegraph_runs (status, started, id)
         WHERE pending IS NOT NULL;
+    CREATE INDEX rolegraph_by_tenant ON rolegraph_runs (tenant, status, started, id)
+        WHERE tenant IS NOT NULL;
+    CREATE INDEX rolegraph_by_own_id ON rolegraph_runs (own_id) WHERE own_id IS NOT NULL;
+    CREATE INDEX rolegraph_by_version ON rolegraph_runs (version, supervised, embedded)
+        WHERE {unfinished};
+    CREATE INDEX rolegraph_stuck ON rolegraph_runs (status, started, id) WHERE stuck IS NOT NULL;
+    CREATE TABLE rolegraph_waits (
+        run TEXT NOT NULL, event TEXT NOT NULL, queue TEXT NOT NULL, due DOUBLE PRECISION,
+        PRIMARY KEY (run, event));
+    CREATE INDEX rolegraph_due ON rolegraph_waits (queue, due) WHERE due IS NOT NULL;
+    CREATE INDEX rolegraph_awaited ON rolegraph_waits (event) WHERE event != '';
+    CREATE TABLE rolegraph_events (
+        number {serial} PRIMARY KEY, id TEXT NOT NULL UNIQUE, name TEXT,
+        at DOUBLE PRECISION NOT NULL, body TEXT);
+    CREATE INDEX rolegraph_by_name ON rolegraph_events (name, number) WHERE name IS NOT NULL;
+    CREATE TABLE rolegraph_versions (
+        name TEXT PRIMARY KEY, agent TEXT NOT NULL, files TEXT, stuck TEXT,
+        served DOUBLE PRECISION NOT NULL DEFAULT 0);
+    CREATE TABLE rolegraph_labels (
+        label TEXT NOT NULL, run TEXT NOT NULL, PRIMARY KEY (label, run));
+    CREATE INDEX rolegraph_labelled ON rolegraph_labels (run);
+    CREATE TABLE rolegraph_items (
+        run TEXT NOT NULL, kind TEXT NOT NULL, item TEXT NOT NULL, PRIMARY KEY (run, item));
     CREATE INDEX rolegraph_landmarks ON rolegraph_records (run, kind) WHERE {landmarks};
     ALTER TABLE rolegraph_claims ADD COLUMN token BIGINT NOT NULL DEFAULT 0;
     ALTER TABLE rolegraph_claims ADD COLUMN sent DOUBLE PRECISION;
@@ -106,6 +133,7 @@ _FORMAT_2 = """
     CREATE TABLE rolegraph_messages (
         thread TEXT NOT NULL, id TEXT NOT NULL, said TEXT NOT NULL, run TEXT NOT NULL,
         request TEXT, PRIMARY KEY (thread, id));
+    CREATE INDEX rolegraph_delivered ON rolegraph_messages (run);
     CREATE TABLE rolegraph_links (
         thread TEXT NOT NULL, name TEXT NOT NULL, earlier TEXT, item TEXT NOT NULL,
         PRIMARY KEY (thread, name));
@@ -174,10 +202,16 @@ def _fill_in_row(db: Database, run: str, status: str) -> None:
         requests = records.read(db, run, PauseRecord)[-1].requests
     elif status in ENDED:
         requests = records.read(db, run, EndRecord)[-1].frame.requests()
-    is_supervised = records.read(db, run, StartRecord)[0].temporal is not None
-    if requests or is_supervised:
-        sql = "UPDATE rolegraph_runs SET pending = ?, supervised = ? WHERE id = ?"
-        db.change(sql, encode(requests) if requests else None, int(is_supervised), run)
+    start = records.read(db, run, StartRecord)[0]
+    graph = [start, *records.read(db, run, GraphRecord)][-1]
+    db.change(
+        "UPDATE rolegraph_runs SET pending = ?, supervised = ?, embedded = ?, version = ? "
+        "WHERE id = ?",
+        encode(requests) if requests else None,
+        *(int(start.temporal is not None), int(start.embedded), graph.version, run),
+    )
+    if status not in ENDED:
+        versions.put(db, graph.version, graph.name, None)
 
 
 _STEPS = [_to_format_1, _to_format_2]

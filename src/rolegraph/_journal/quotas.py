@@ -7,7 +7,6 @@ slid out since the last. These functions run inside the caller's transaction.
 from __future__ import annotations
 
 import decimal
-import time
 from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any
@@ -64,7 +63,7 @@ def _count(db: Database, name: str, at: float, amount: Decimal) -> None:
 def lacking(db: Database, claim: str, shares: list[Share]) -> dict[str, Any] | None:
     """Say which quota has no room for a write, if one has none. It holds the quotas' locks."""
     _lock(db, (share["name"] for share in shares))
-    now = time.time()
+    now = db.time()
     for share in shares:
         sql = "SELECT amount FROM rolegraph_shares WHERE name = ? AND claim = ? AND at > ?"
         if db.query(sql, share["name"], claim, now - share["seconds"]):
@@ -79,7 +78,7 @@ def lacking(db: Database, claim: str, shares: list[Share]) -> dict[str, Any] | N
 def take(db: Database, claim: str, shares: list[Share]) -> None:
     """Count a write from now on. `lacking` has found room for it."""
     give_back(db, claim)
-    now = time.time()
+    now = db.time()
     for name, amount in {share["name"]: share["amount"] for share in shares}.items():
         db.change("INSERT INTO rolegraph_shares VALUES (?, ?, ?, ?)", claim, name, now, str(amount))
         _count(db, name, now, amount)

@@ -2,22 +2,32 @@
 
 from __future__ import annotations
 
-import time
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from types import EllipsisType
 from typing import Any
 
-from rolegraph._base.codec import decode, encode
+from rolegraph._base.codec import decode, digest, encode
 from rolegraph._journal import threads
 from rolegraph._journal.database import Database
+from rolegraph._state.frame import Frame
 from rolegraph._state.history import ENDED, RunRow
+from rolegraph._state.records import GraphRecord, StartRecord
+from rolegraph._state.run_keys import id_of
 from rolegraph.errors import RunError
-from rolegraph.run import Request
+from rolegraph.run import Request, Wait
 
-_COLUMNS = "id, agent, status, reason, started, updated, pending, supervised"
+UNFINISHED = "status IN ('queued', 'running', 'waiting')"
+
+_UNFIT = "(SELECT stuck FROM rolegraph_versions WHERE name = version AND embedded = 0)"
+_COLUMNS = (
+    "id, agent, status, reason, started, updated, pending, supervised, waits, labels, version, "
+    f"deaths, COALESCE(stuck, {_UNFIT}) AS cause"
+)
 _ONE = f"SELECT {_COLUMNS} FROM rolegraph_runs WHERE id = ?"
-_STORED = ("running", "waiting", *ENDED)  # `interrupted` is `running` with nobody at it.
-_OF_A_RUN = ("records", "frames", "blobs")
+# `interrupted` is `running` with nobody at it, and a run of any unfinished status may be `stuck`.
+_STORED = ("queued", "running", "waiting", *ENDED)
+_OF_A_RUN = ("records", "frames", "blobs", "waits")
 
 
 @dataclass(frozen=True)
@@ -28,25 +38,47 @@ class Listing:
     statuses: Collection[str] = ()  # With none, any.
     needs_a_person: bool = False  # To answer it, or to resume it.
     newest_first: bool = False
+    tenant: str | EllipsisType | None = ...  # By default, of every tenant and of none.
+    labels: Mapping[str, str] = field(default_factory=dict)
 
     def has(self, row: RunRow) -> bool:
-        is_needy = bool(row.pending) or row.status == "interrupted"
+        is_needy = bool(row.pending) or row.status in ("interrupted", "stuck")
         return row.status in (self.statuses or [row.status]) and is_needy >= self.needs_a_person
 
 
+def label_key(name: str, value: str) -> str:
+    return digest(name, value)
+
+
 def _row(db: Database, found: tuple[Any, ...]) -> RunRow:
-    id, agent, status, reason, started, updated, pending, is_supervised = found
+    id, agent, stored, reason, started, updated, pending, is_supervised, *more = found
+    (waits, labels, version, deaths, stuck), status = more, stored
     if status == "running" and not is_supervised and not db.is_locked(id):
         [again] = db.query(_ONE, id) or [found]
         if again != found:  # Its owner has just finished.
             return _row(db, again)
         status = "interrupted"
-    requests = [Request(**request) for request in decode(pending)] if pending else []
-    return RunRow(id, agent, status, reason, started, updated, requests)
+    if stuck and status not in ENDED and (status != "running" or is_supervised):
+        status, reason = "stuck", decode(stuck)
+    return RunRow(
+        *(id, agent, status, reason, started, updated),
+        [Request(**request) for request in decode(pending)] if pending else [],
+        [Wait(**wait) for wait in decode(waits)] if waits else [],
+        decode(labels) if labels else {},
+        *(version, stored, deaths),
+    )
 
 
 def get(db: Database, run: str) -> RunRow | None:
-    return next((_row(db, row) for row in (db.query(_ONE, run) if run.isprintable() else ())), None)
+    found = db.query(_ONE, run) if id_of(run).isprintable() else ()
+    return next((_row(db, row) for row in found), None)
+
+
+def keys_of(db: Database, id: str) -> list[str]:
+    """Give the run of an id that has no tenant or, failing that, those of two tenants at most."""
+    sql = "SELECT id FROM rolegraph_runs WHERE"
+    found = db.query(f"{sql} id = ?", id) or db.query(f"{sql} own_id = ? LIMIT 2", id)
+    return [key for (key,) in found]
 
 
 def page(db: Database, listing: Listing, after: RunRow | None, size: int) -> list[RunRow]:
@@ -56,33 +88,78 @@ def page(db: Database, listing: Listing, after: RunRow | None, size: int) -> lis
     """
     way, beyond = ("DESC", "<") if listing.newest_first else ("ASC", ">")
     order = f"ORDER BY started {way}, id {way} LIMIT {size:d}"
-    wanted = {"running" if status == "interrupted" else status for status in listing.statuses}
-    parts, args = [], list[Any]()
-    for status in (status for status in _STORED if status in wanted or not wanted):
+    common, given = _conditions(listing)
+    if after:
+        common += f" AND (started, id) {beyond} (?, ?)"
+        given += [after.started, after.id]
+    parts = [
+        f"SELECT * FROM (SELECT {_COLUMNS} FROM rolegraph_runs WHERE {where}{common} {order}) "
+        f"AS part_{number}"
+        for number, where in enumerate(_of_statuses(db, listing))
+    ]
+    sql = f"{' UNION '.join(parts)} {order}"
+    return [_row(db, row) for row in db.query(sql, *given * len(parts))] if parts else []
+
+
+def _conditions(listing: Listing) -> tuple[str, list[Any]]:
+    where, args = "", list[Any]()
+    for column, value in (("agent", listing.agent), ("tenant", listing.tenant)):
+        if isinstance(value, str):
+            where += f" AND {column} = ?"
+            args.append(value)
+    where += " AND tenant IS NULL" * (listing.tenant is None)
+    for label in listing.labels.items():
+        where += " AND id IN (SELECT run FROM rolegraph_labels WHERE label = ?)"
+        args.append(label_key(*label))
+    return where, args
+
+
+def _of_statuses(db: Database, listing: Listing) -> Iterator[str]:
+    wanted, any_unfit = listing.statuses or _STORED, "stuck IS NOT NULL"
+    wants_stuck = "stuck" in wanted or (listing.needs_a_person and not listing.statuses)
+    is_any_unfit = wants_stuck and db.query(f"SELECT 1 FROM rolegraph_versions WHERE {any_unfit}")
+    for status in _STORED:
         where = f"status = '{status}'"
-        if listing.needs_a_person and status != "running":
-            where += " AND pending IS NOT NULL"
-        if listing.agent is not None:
-            where += " AND agent = ?"
-            args.append(listing.agent)
-        if after:
-            where += f" AND (started, id) {beyond} (?, ?)"
-            args += [after.started, after.id]
-        inner = f"SELECT {_COLUMNS} FROM rolegraph_runs WHERE {where} {order}"
-        parts.append(f"SELECT * FROM ({inner}) AS of_{status}")
-    return [_row(db, row) for row in db.query(f"{' UNION ALL '.join(parts)} {order}", *args)]
+        if status in wanted or (status == "running" and "interrupted" in wanted):
+            is_sifted = listing.needs_a_person and status != "running"
+            yield where + " AND pending IS NOT NULL" * is_sifted
+        if wants_stuck and status not in ENDED:
+            yield f"{where} AND {any_unfit}"
+            yield from [f"{where} AND {_UNFIT} IS NOT NULL"] if is_any_unfit else ()
 
 
-def add(db: Database, run: str, agent: str, at: float, *, is_supervised: bool) -> bool:
+def add(db: Database, run: str, start: StartRecord, *, is_queued: bool) -> bool:
     """Give a run its row. False: it has one."""
+    row = {
+        "id": run,
+        "agent": start.name,
+        "status": "queued" if is_queued else "running",
+        "token": 0,
+        "supervised": int(start.temporal is not None),
+        "embedded": int(start.embedded),
+        "tenant": start.tenant,
+        "own_id": None if start.tenant is None else id_of(run),
+        "labels": encode(start.labels) if start.labels else None,
+        "version": start.version,
+        "started": start.at,
+        "updated": start.at,
+    }
     is_new = db.change(
-        "INSERT INTO rolegraph_runs (id, agent, status, token, supervised, started, updated) "
-        "VALUES (?, ?, 'running', 0, ?, ?, ?) ON CONFLICT DO NOTHING",
-        *(run, agent, int(is_supervised), at, at),
+        f"INSERT INTO rolegraph_runs ({', '.join(row)}) VALUES ({', '.join('?' * len(row))}) "
+        "ON CONFLICT DO NOTHING",
+        *row.values(),
     )
     if is_new and was_pruned(db, run):
-        raise RunError(f"Run {run} ended and was pruned. Use a new id.")
+        raise RunError(f"Run {run} ended and was pruned or forgotten. Use a new id.")
+    if is_new and start.labels:
+        labels = [(label_key(*label), run) for label in start.labels.items()]
+        db.insert("INSERT INTO rolegraph_labels VALUES (?, ?)", labels)
     return bool(is_new)
+
+
+def queue_of(agent: str, *, embedded: bool, supervised: bool) -> str:
+    """Name those who look after a run's waits: an app, a worker on Temporal, or any tick."""
+    return f"{'app' if embedded else 'temporal' if supervised else 'tick'}/{agent}"
 
 
 @dataclass(frozen=True)
@@ -92,25 +169,50 @@ class Fence:
     is_supervised: bool
     cancel_asked: bool
     thread: str | None
+    queue: str
+    is_troubled: bool  # It is stuck, or has had owners die.
 
 
 def fence(db: Database, run: str) -> Fence | None:
     """Read who may write to a run. In a transaction, nobody can change that until it ends."""
-    sql = "SELECT token, status, supervised, cancel_asked, thread FROM rolegraph_runs WHERE id = ?"
-    for token, status, is_supervised, cancel_asked, thread in db.query(sql + db.for_update, run):
-        return Fence(token, status, bool(is_supervised), bool(cancel_asked), thread)
+    columns = "token, status, supervised, cancel_asked, thread, agent, embedded, stuck, deaths"
+    for row in db.query(f"SELECT {columns} FROM rolegraph_runs WHERE id = ?{db.for_update}", run):
+        token, status, supervised, cancel_asked, thread, agent, embedded, stuck, deaths = row
+        queue = queue_of(agent, embedded=embedded, supervised=supervised)
+        is_troubled = bool(stuck or deaths)
+        return Fence(
+            token, status, bool(supervised), bool(cancel_asked), thread, queue, is_troubled
+        )
     return None
+
+
+def set_trouble(db: Database, run: str, stuck: str | None, deaths: int) -> None:
+    sql = f"UPDATE rolegraph_runs SET stuck = ?, deaths = ? WHERE id = ? AND {UNFINISHED}"
+    db.change(sql, stuck and encode(stuck), deaths, run)
+
+
+def note_items(db: Database, run: str, kind: str, items: Iterable[str]) -> None:
+    """Note what a labelled run has to do with outside its own rows, for when it is forgotten."""
+    sql = "INSERT INTO rolegraph_items VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
+    db.insert(sql, [(run, kind, item) for item in items])
+
+
+def set_graph(db: Database, run: str, graph: GraphRecord) -> None:
+    db.change("UPDATE rolegraph_runs SET version = ? WHERE id = ?", graph.version, run)
 
 
 def set_token(db: Database, run: str, token: int) -> None:
     db.change("UPDATE rolegraph_runs SET token = ? WHERE id = ?", token, run)
 
 
-def set_status(
-    db: Database, run: str, status: str, reason: str | None, pending: list[Request]
-) -> None:
-    sql = "UPDATE rolegraph_runs SET status = ?, reason = ?, pending = ?, updated = ? WHERE id = ?"
-    db.change(sql, status, reason, encode(pending) if pending else None, time.time(), run)
+def set_status(db: Database, run: str, status: str, frame: Frame) -> None:
+    shown = frame.requests(), [sleep.shown() for sleep in frame.sleeps()]
+    pending, waits = (encode(some) if some and status != "running" else None for some in shown)
+    db.change(
+        "UPDATE rolegraph_runs SET status = ?, reason = ?, pending = ?, waits = ?, updated = ? "
+        "WHERE id = ?",
+        *(status, frame.reason, pending, waits, db.time(), run),
+    )
 
 
 def ask_cancel(db: Database, run: str) -> None:
@@ -127,7 +229,7 @@ def cancels_asked(db: Database, runs: list[str]) -> list[str]:
 
 
 def prune(db: Database, run: str, before: float) -> list[str]:
-    """Forget a run that ended before a time and leaves nothing to settle. Give what was forgotten.
+    """Delete a run that ended before a time and leaves nothing to settle. Give what was deleted.
 
     Its id and business keys stay, so that what it paid is never paid again. A thread goes only
     whole, with its latest run.
@@ -145,15 +247,25 @@ def prune(db: Database, run: str, before: float) -> list[str]:
         if any(map(db.is_locked, doomed)):
             return []
         for id in doomed:
-            db.change("DELETE FROM rolegraph_runs WHERE id = ?", id)
-            for table in _OF_A_RUN:
-                db.change(f"DELETE FROM rolegraph_{table} WHERE run = ?", id)
-            db.change("DELETE FROM rolegraph_claims WHERE run = ? AND key LIKE ?", id, "call:%")
+            delete(db, id)
             db.change("INSERT INTO rolegraph_pruned VALUES (?) ON CONFLICT DO NOTHING", id)
         if held.thread:
             threads.drop(db, held.thread)
         return doomed
 
 
+def delete(db: Database, run: str) -> None:
+    db.change("DELETE FROM rolegraph_runs WHERE id = ?", run)
+    for table in _OF_A_RUN:
+        db.change(f"DELETE FROM rolegraph_{table} WHERE run = ?", run)
+    db.change("DELETE FROM rolegraph_claims WHERE run = ? AND key LIKE ?", run, "call:%")
+
+
+def trace_of(run: str) -> str:
+    """Give what stands for a forgotten run, since even its id may name a person."""
+    return f"forgotten {digest(run)}"
+
+
 def was_pruned(db: Database, run: str) -> bool:
-    return bool(db.query("SELECT 1 FROM rolegraph_pruned WHERE run = ?", run))
+    sql = "SELECT 1 FROM rolegraph_pruned WHERE run IN (?, ?)"
+    return bool(db.query(sql, run, trace_of(run)))

@@ -11,8 +11,9 @@ from typing import Any
 
 from rolegraph._base.codec import digest
 from rolegraph._base.secrets import markers
-from rolegraph._engine.world import DEFAULT_TIMEOUT, OUT_OF_TIME, Attempt, Pacing
+from rolegraph._engine.world import OUT_OF_TIME, Attempt, Backoff, Pacing
 from rolegraph._graph.graph import Graph
+from rolegraph._graph.spec.base import DEFAULT_TIMEOUT
 from rolegraph._graph.tools.function import Function
 from rolegraph._graph.tools.registry import Tool
 from rolegraph._journal import Lease
@@ -25,7 +26,9 @@ from rolegraph._runtime.secret_recovery import Secrets
 from rolegraph._runtime.writes import Writes
 from rolegraph._state.frame import CallState
 from rolegraph._state.records import (
+    BackoffRecord,
     CallRecord,
+    ClockRecord,
     EarlyRecord,
     FunctionRecord,
     Outcome,
@@ -33,6 +36,8 @@ from rolegraph._state.records import (
     StepRecord,
     VisitId,
 )
+
+_WORTH_STORING, _WORTH_A_PAUSE = 2.0, 30.0  # Seconds of a back-off.
 
 
 def _of_a_read(outcome: Outcome) -> Outcome:
@@ -52,14 +57,17 @@ class LiveWorld:
         spent: float,
         is_new: bool = False,
         retraces: bool = False,
+        is_unattended: bool = False,
     ) -> None:
         """`is_new` says that the run began in this very call, so no visit of it was made before.
 
         `retraces` says that a visit may be made again after its successors, and must go as it did.
+        `is_unattended` says that no caller awaits the run's ending, so it may pause for a back-off.
         """
         assert invoker.resources is not None
         self._lease, self._invoker, self._resources = lease, invoker, invoker.resources
         self._durations, self._is_new, self._retraces = durations, is_new, retraces
+        self._is_unattended = is_unattended
         self._loop_time = asyncio.get_running_loop().time
         self._zero = self._loop_time() - spent
         self._budget = graph.spec.budget.seconds or math.inf
@@ -81,9 +89,34 @@ class LiveWorld:
     def clock(self, visit: VisitId) -> float:
         return self._recorded.clock(visit, self._now()) if visit.scope else self._now()
 
-    async def back_off(self, seconds: float, at_least: float = 0.0) -> None:
-        wait = max(seconds * random.uniform(0.75, 1.25), min(at_least, DEFAULT_TIMEOUT))
-        await self._invoker.sleep(min(wait, self._time_left()))
+    def today(self) -> float:
+        return self._lease.now()
+
+    async def time_of(self, visit: VisitId, pauses: int) -> float:
+        await self.earlier(visit)
+        if not (record := self._recorded.time_of(visit, pauses)):
+            self._lease.note(record := ClockRecord(visit=visit, now=self.today(), pause=pauses))
+        return record.now
+
+    async def back_off(self, backoff: Backoff) -> float | None:
+        wait = min(backoff.jittered(random.uniform), self._time_left())
+        if max(backoff.seconds, backoff.at_least) >= _WORTH_STORING:
+            due, wait = await self._left_of(backoff, wait)
+            if wait >= _WORTH_A_PAUSE and backoff.may_pause and self._is_unattended:
+                return due
+        await self._invoker.sleep(wait)
+        return None
+
+    async def _left_of(self, backoff: Backoff, wait: float) -> tuple[float, float]:
+        """Give a back-off's due time and the seconds to then, as a restart must find them."""
+        if backoff.name == "edge":  # A call's visit has read its records already.
+            await self.earlier(backoff.visit)
+        if not (record := self._recorded.backoff(backoff)):
+            due = self.today() + wait
+            record = BackoffRecord(visit=backoff.visit, name=backoff.name, seconds=wait, due=due)
+            self._lease.note(record)
+            await self._lease.flush()
+        return record.due, max(0, min(record.due - self.today(), record.seconds))
 
     def record(self, record: Record) -> None:
         self._lease.note(record)
@@ -118,6 +151,9 @@ class LiveWorld:
 
     async def free(self, call: CallState) -> None:
         await self._lease.free(claim_key(call), call.id)
+
+    async def release(self, key: str, generation: int | None, visit: VisitId) -> None:
+        await self._lease.release(key, generation, visit)
 
     async def look_up(self, attempt: Attempt) -> Outcome | None:
         if self._recorded.began(attempt):

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from typing import Any, TypeVar
 
-from rolegraph._engine.world import Attempt
+from rolegraph._engine.world import Attempt, Backoff
 from rolegraph._state.records import (
     AttemptRecord,
+    BackoffRecord,
     CallRecord,
+    ClockRecord,
     FunctionRecord,
     IntentRecord,
     NodeRecord,
@@ -66,6 +68,10 @@ class Recorded:
         self._attempts = {r.id: r for r in records if isinstance(r, AttemptRecord)}
         self._ends = {_key(r.visit): r.seconds for r in records if isinstance(r, NodeRecord)}
         self._functions = {_key(r.visit): r for r in records if isinstance(r, FunctionRecord)}
+        self._times = {(*_key(r.visit), r.pause): r for r in records if isinstance(r, ClockRecord)}
+        self._backoffs = {
+            (*_key(r.visit), r.name): r for r in records if isinstance(r, BackoffRecord)
+        }
         for record in (record for record in records if isinstance(record, StepRecord)):
             parts = record.visit.scope.split("/")
             for depth in range(1, len(parts) + 1):
@@ -78,6 +84,12 @@ class Recorded:
 
     def clock(self, visit: VisitId, otherwise: float) -> float:
         return self._ends.get(_key(visit), otherwise)
+
+    def time_of(self, visit: VisitId, pauses: int) -> ClockRecord | None:
+        return self._times.get((*_key(visit), pauses))
+
+    def backoff(self, backoff: Backoff) -> BackoffRecord | None:
+        return self._backoffs.get((*_key(backoff.visit), backoff.name))
 
     def function(self, visit: VisitId) -> Outcome | None:
         record = self._functions.get(_key(visit))

@@ -7,7 +7,7 @@ from collections import defaultdict, deque
 from typing import Any
 
 from rolegraph._base.secrets import Vault, alike, markers
-from rolegraph._engine.world import Attempt
+from rolegraph._engine.world import Attempt, Backoff
 from rolegraph._graph.tools.function import Function
 from rolegraph._runtime.invoker import Invoker
 from rolegraph._runtime.recorded_calls import Recorded
@@ -39,6 +39,8 @@ class ReplayWorld:
         self.noted: list[Record] = []
         self.used: set[tuple[str, int]] = set()
         self._invoker, self._recorded = Invoker(vault), Recorded(history.records)
+        self._began = history.start.at
+        self._stored_at = {record.visit.number: record.at for record in reversed(history.records)}
         self._times = [(node.visit.number, node.seconds) for node in history.of(NodeRecord)]
         self._functions: defaultdict[tuple[str, str], deque[FunctionRecord]] = defaultdict(deque)
         for record in {record.visit: record for record in history.of(FunctionRecord)}.values():
@@ -49,7 +51,18 @@ class ReplayWorld:
             return recorded
         return max((at for number, at in self._times if number <= visit.number), default=0.0)
 
-    async def back_off(self, seconds: float, at_least: float = 0.0) -> None:
+    def today(self) -> float:
+        return self._began
+
+    async def time_of(self, visit: VisitId, pauses: int) -> float:
+        """A graph that has since come to read the time gets that of the visit's records."""
+        record = self._recorded.time_of(visit, pauses)
+        return record.now if record else self._stored_at.get(visit.number, self._began)
+
+    async def back_off(self, backoff: Backoff) -> float | None:
+        return None
+
+    async def release(self, key: str, generation: int | None, visit: VisitId) -> None:
         return
 
     def record(self, record: Record) -> None:

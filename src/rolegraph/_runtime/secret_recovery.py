@@ -11,8 +11,8 @@ from typing import Any
 from rolegraph._base.codec import digest, encode
 from rolegraph._base.secrets import markers
 from rolegraph._base.values import MARKER
-from rolegraph._engine.world import DEFAULT_TIMEOUT
 from rolegraph._graph.graph import Graph
+from rolegraph._graph.spec.base import DEFAULT_TIMEOUT
 from rolegraph._graph.tools.registry import Tool
 from rolegraph._journal import Lease
 from rolegraph._runtime.invoker import Invoker

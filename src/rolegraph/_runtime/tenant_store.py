@@ -17,6 +17,15 @@ from langgraph.store.base import (
 )
 
 from rolegraph._base.codec import digest
+from rolegraph._journal.store import Store
+from rolegraph._state.run_keys import tenant_of
+
+
+def store_of(run: str, store: BaseStore, *, is_labelled: bool) -> BaseStore:
+    """Give the store as a run's functions get it."""
+    if is_labelled and isinstance(store, Store):
+        store = store.noting_writes_of(run)
+    return store if (tenant := tenant_of(run)) is None else TenantStore(store, tenant)
 
 
 class TenantStore(BaseStore):

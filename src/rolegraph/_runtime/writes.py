@@ -82,6 +82,8 @@ class Writes:
             outcome = _unsure(outcome, attempt, may_repeat=attempt.tool.repeatable_for > 0)
         elif outcome.proof == "lacking" and attempt.call.key is not None:
             outcome = replace(outcome, unsure=True)
+        if attempt.call.key is not None:
+            outcome = replace(outcome, generation=claim.generation)
         record = call_record(attempt, outcome, started, self.clock())
         await shielded(self.lease.finish(intent, claim, record))
         return outcome
@@ -93,7 +95,10 @@ def _decided(claim: Claim, attempt: Attempt) -> Outcome | None:
         message = f"its key '{attempt.call.key}' was spent by an earlier call, in run {claim.run}"
         return Outcome(kind="conflict", message=message, made=False)
     if claim.state == "done":
-        return Outcome(claim.value, made=False)
+        return Outcome(claim.value, made=False, generation=claim.generation)
+    if claim.state == "forgotten":
+        message = "its key was spent by a run that has since been forgotten"
+        return Outcome(kind="conflict", message=message, made=False)
     if claim.state == "conflict":
         key = "its key" if attempt.tool.bound else f"the key '{attempt.call.key}'"  # For a model.
         message = f"run {claim.run} used {key} with other arguments"
@@ -104,7 +109,9 @@ def _decided(claim: Claim, attempt: Attempt) -> Outcome | None:
         return Outcome(kind="refused", message=sentence, data=told, made=False, unsure=unsure)
     if claim.state == "unknown":
         why = ", and its idempotency key may be forgotten by now" * attempt.tool.idempotent
-        outcome = Outcome(message=f"run {claim.run} started it{why}", made=False)
+        outcome = Outcome(
+            message=f"run {claim.run} started it{why}", made=False, generation=claim.generation
+        )
         return _unsure(outcome, attempt, may_repeat=False)
     return None
 

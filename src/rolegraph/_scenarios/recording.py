@@ -9,9 +9,11 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from rolegraph._base.codec import encode
+from rolegraph._base.durations import moment
 from rolegraph._scenarios.expectations import path_of
 from rolegraph._state.history import RunHistory
-from rolegraph._state.records import CallRecord
+from rolegraph._state.records import AnswerRecord, CallRecord, ClockRecord
+from rolegraph._views.wording import outcome_line
 from rolegraph.run import Run
 
 
@@ -44,12 +46,14 @@ def as_scenario(run: Run, histories: list[RunHistory]) -> str:
         "tools": tools,
         "replies": replies,
         "faults": faults,
-        "answers": _answers(history),
+        **_befallen(history),
         "expect": expect,
     }
     if history.start.thread is not None:
-        turns = [{"input": it.start.input, "answers": _answers(it)} for it in histories]
-        scenario |= {"input": None, "answers": None, "turns": turns}
+        turns = [{"input": it.start.input} | _befallen(it) for it in histories]
+        scenario |= dict.fromkeys(["input", "answers", "events", "lasts"]) | {"turns": turns}
+    if any(it.of(ClockRecord) or it.slept for it in histories):
+        scenario["now"] = moment(histories[0].start.at).isoformat()
     data = {"version": 1, "scenarios": {run.id: {k: v for k, v in scenario.items() if v}}}
     yaml, text = YAML(), io.StringIO()
     yaml.width = 100_000
@@ -57,5 +61,21 @@ def as_scenario(run: Run, histories: list[RunHistory]) -> str:
     return text.getvalue()
 
 
-def _answers(history: RunHistory) -> list[Any]:
-    return [one.answer for one in history.asked if one.answered_at]
+def _befallen(history: RunHistory) -> dict[str, Any]:
+    """Give its answers and events. Their times are given only where they can matter."""
+    records, began = history.of(AnswerRecord), history.start.at
+    is_timed = any(one.request.expires or one.earlier for one in history.asked)
+    order = {one.request.id: place for place, one in enumerate(history.asked)}
+    said = [it for it in records if it.id in order and not outcome_line(it)]
+    answers = []
+    for it in said if is_timed else sorted(said, key=lambda it: order[it.id]):
+        after = {"after": round(max(0, it.at - began), 3)} if is_timed else {}
+        who = {"by": it.by, "groups": it.groups or []} if it.stages else {}
+        plain = {"answer": it.answer} | after if after else it.answer
+        answers.append(it.answer | who | after if it.kind == "approval" else plain)
+    heard = (it.answer for it in records if it.kind == "event" and "event" in it.answer)
+    events = [it["event"] | {"after": round(max(0, it["came"] - began), 3)} for it in heard]
+    found: dict[str, Any] = {"answers": answers} | ({"events": events} if events else {})
+    if history.row.stored_status == "waiting" and records and (is_timed or history.slept):
+        found["lasts"] = round(max(0, records[-1].at - began), 3) + 1
+    return found

@@ -32,9 +32,10 @@ from rolegraph._scenarios.expectations import Deeds, unmet
 from rolegraph._scenarios.matching import typed
 from rolegraph._scenarios.scripted_invoker import Script, ScriptedInvoker
 from rolegraph._scenarios.spec import Injection, Scenario, Setting, Turn, read_scenarios
+from rolegraph._scenarios.surroundings import Surroundings
 from rolegraph._scenarios.validation import mistakes_in
+from rolegraph._state.frame import Frame
 from rolegraph.errors import GraphError, RolegraphError
-from rolegraph.run import Run
 from rolegraph.testing import ScriptedModel
 
 FAULT_KINDS = ("transient", "lost", "timeout", "invalid", "error")
@@ -126,12 +127,16 @@ class Suite:
         )
         lifecycle = Lifecycle(graph, journal, LocalHost(graph, journal, journal.store(), invoker))
         deeds = Deeds()
+        if scenario.now is not None:
+            journal.schedule.skip(scenario.now - journal.schedule.now())
         with contextlib.closing(journal):
             for number, turn in enumerate(scenario.turns or [None], 1):
                 if turn and not scenario.replies:
                     script.go_on_with(turn.replies)
-                run = await _begin(lifecycle, given, turn, number)
-                run, unused = await _answer(lifecycle, run, (turn or scenario).answers)
+                around = Surroundings(lifecycle, turn or scenario)
+                await around.deliver()
+                run = (await around.play(await _begin(lifecycle, given, turn, number))).to_run()
+                unused = len(around.answers)
                 history = await journal.history(run.id)
                 earlier, deeds = deeds, deeds.after(history, script.calls)
                 result.ending = f"{run.status}: {run.reason}" if run.reason else run.status
@@ -186,21 +191,12 @@ class Suite:
                 yield {"scenario": result.name, "tool": tool, "call": call, "endings": endings}
 
 
-async def _begin(lifecycle: Lifecycle, given: Any, turn: Turn | None, number: int) -> Run:
+async def _begin(lifecycle: Lifecycle, given: Any, turn: Turn | None, number: int) -> Frame:
     if turn is None:
-        return (await lifecycle.start(given, "scenario")).to_run()
+        return await lifecycle.start(given, "scenario")
     thread, id = Thread(lifecycle, "scenario", Options()), f"turn-{number}"
     given = {**(given or {}), **typed(turn.input or {})}
     if turn.say is None:
-        return (await thread.run(given, id)).to_run()
+        return await thread.run(given, id)
     given[message_input(lifecycle.graph)] = turn.say
-    return (await thread.chat(turn.say, given, None, id)).to_run()
-
-
-async def _answer(lifecycle: Lifecycle, run: Run, given: list[Any]) -> tuple[Run, int]:
-    """Answer requests as they come, and count the answers that are left over."""
-    answers = list(given)
-    while run.pending and answers:
-        batch = {r.id: typed(answers.pop(0)) for r in run.pending[: len(answers)]}
-        run = (await lifecycle.resume(run.id, batch, Options(by="the scenario"))).to_run()
-    return run, len(answers)
+    return await thread.chat(turn.say, given, None, id)

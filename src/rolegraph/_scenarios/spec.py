@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from rolegraph._base.diagnostics import Fault
+from rolegraph._base.durations import time_of, wait_of
 from rolegraph._graph.source import Source, locate, read_file
 from rolegraph._graph.spec.base import Count, Model, Names, Positive, Text, one_or_more
 from rolegraph._graph.spec.graph import Version
+from rolegraph._graph.spec.times import text_or_number
 from rolegraph._scenarios.matching import check_text_tests
 from rolegraph.errors import GraphError
 
@@ -80,6 +82,33 @@ class Setting(Model):
     env: dict[str, Text] = {}
 
 
+def _outright(read: Callable[[Any], float]) -> Any:
+    return BeforeValidator(read), text_or_number
+
+
+Offset = Annotated[float, *_outright(wait_of)]
+
+
+class Signal(Model):
+    """An event, which comes so long `after` its scenario or turn has begun."""
+
+    short_form = "name"
+
+    name: Text
+    data: Any = None
+    id: Text | None = None
+    after: Offset = 0
+
+
+def _signals(data: Any) -> Any:
+    if isinstance(data, Mapping):
+        return [{"name": name, "data": part} for name, part in data.items()]
+    return data
+
+
+Signals = Annotated[list[Signal], BeforeValidator(_signals)]
+
+
 class Turn(Model):
     """A message in a conversation or, for any graph, the input of its thread's next run."""
 
@@ -89,6 +118,8 @@ class Turn(Model):
     input: dict[str, Any] | None = None
     replies: list[Any] = []
     answers: list[Any] = []
+    events: Signals = []
+    lasts: Offset | None = None  # The most time that passes.
     expect: Expectation | None = None
 
     @model_validator(mode="after")
@@ -99,10 +130,13 @@ class Turn(Model):
 
 
 class Scenario(Setting):
+    now: Annotated[float, *_outright(time_of)] | None = None  # When it begins.
     input: Any = None
     replies: list[Any] | dict[str, list[Any]] = []
     faults: list[Injection] = []
     answers: list[Any] = []
+    events: Signals = []
+    lasts: Offset | None = None  # The most time that passes.
     turns: list[Turn] = []
     expect: Expectation | None = None
 
@@ -110,8 +144,8 @@ class Scenario(Setting):
     def _can_fail(self) -> Self:
         if not self.expectations:
             raise Fault("missing-key", "'expect' is missing.", "Give the scenario or a turn one.")
-        if self.turns and (self.answers or isinstance(self.input, str)):
-            message = "with `turns`, `answers` go in a turn, and `input` is a mapping."
+        if self.turns and (self.answers or self.events or isinstance(self.input, str)):
+            message = "with `turns`, `answers` and `events` go in a turn, and `input` is a mapping."
             raise Fault("conflicting-keys", message)
         if self.replies and any(turn.replies for turn in self.turns):
             raise Fault("conflicting-keys", "give `replies` to the scenario or to its turns.")

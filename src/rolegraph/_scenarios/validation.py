@@ -50,6 +50,9 @@ def _faults(setting: Setting, graph: Graph) -> Iterator[Fault]:
         yield from _unknown(replies if isinstance(replies, dict) else (), prompting, "prompts")
         kinds += [fault.kind for fault in faults]
         values += [[setting.input, setting.answers], *([t.input, t.answers] for t in setting.turns)]
+        values += [
+            it.data for it in (*setting.events, *(e for t in setting.turns for e in t.events))
+        ]
         values += [[it.output, it.reply, it.calls, it.writes] for it in expected]
     for kind in set(kinds) - set(_KINDS):
         if near := difflib.get_close_matches(kind, _KINDS, n=1, cutoff=0.85):

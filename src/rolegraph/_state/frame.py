@@ -6,6 +6,7 @@ for any other change add a step to `upgrades`.
 
 from __future__ import annotations
 
+import datetime as dt
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
@@ -18,8 +19,9 @@ from typing_extensions import TypedDict
 from rolegraph._base.codec import decode, digest, encode
 from rolegraph._state.provenance import Origin
 from rolegraph._state.recall import Listed, Made, Order, certain, listed
+from rolegraph._state.run_keys import id_of
 from rolegraph._state.upgrades import FORMAT, upgrade
-from rolegraph._state.waits import Approval, Confirmation, UnknownOutcome, Wait
+from rolegraph._state.waits import Approval, Confirmation, Sleep, UnknownOutcome, Wait, due_of
 from rolegraph.errors import JournalError
 from rolegraph.run import Failure, Request, Run, Status, Usage
 
@@ -108,14 +110,17 @@ class CallState:
 
     key: str | None = None
     tenant: str | None = None  # Whose `key` it is.
+    generation: int = 0  # Of its key's claim, when it was last made or found made.
     leave: Leave = "unasked"
-    asked: int = 0  # Requests for approval that were answered.
+    request: Approval | None = None  # From when it is asked for, until it is granted or refused.
+    asked: int = 0  # The answers that people have given about it.
     edited: str | None = None  # The signature after a person's edit.
     unedited: dict[str, Any] | None = None  # The arguments before it.
     awaits: Approval | Confirmation | None = None  # Its rules are not judged again meanwhile.
     question: str | None = None  # What the person in the conversation was asked,
     is_confirmed: bool = False  # and whether they said yes.
     is_cleared: bool = False  # In this round it has been found to need no further answer.
+    resting: Sleep | None = None  # The long back-off before its next try.
     shares: list[Share] | None = None
     undo: Undo | None = None
     child: Frame | None = None  # Where the tool is a graph, which has not finished with it.
@@ -168,16 +173,18 @@ class Entry:
     visits: dict[str, int]
     round: int
     slots: dict[str, list[str | None]] = field(default_factory=dict)  # By step, for each item.
+    now: dt.datetime | None = None
 
 
 @dataclass
 class Frame:
-    id: str
+    id: str  # Of a top run, its key in the journal.
     at: str  # The node to visit next, or the one that is paused.
     input: dict[str, Any]
     seed: str  # What makes the ids of its calls its own.
     format: int = FORMAT
-    tenant: str | None = None  # Of a top run. A tenant has business keys and a store of its own.
+    tenant: str | None = None
+    labels: dict[str, str] = field(default_factory=dict)
     files: dict[str, str] = field(default_factory=dict)  # The digests of a top run's graph.
     state: dict[str, Any] | None = None  # None until the first visit.
     values: dict[str, Any] = field(default_factory=dict)  # Of nodes and written steps.
@@ -198,6 +205,8 @@ class Frame:
     # None: the step is gone.
     asked_before: dict[str, str | None] = field(default_factory=dict)
 
+    # The generation of each business key that it has spent or found spent, if it may release any.
+    spent: dict[str, int] = field(default_factory=dict)
     early: list[str] = field(default_factory=list)  # Reads begun and counted, but not adopted.
     retry_after: float = 0.0  # The longest wait that a server asked of the failed calls.
 
@@ -214,7 +223,10 @@ class Frame:
     round: int = 0
     visits: dict[str, int] = field(default_factory=dict)
     taken: dict[str, int] = field(default_factory=dict)  # How often each bounded edge was.
-    taking: int | None = None  # The edge that was chosen, while its `undo` is under way.
+    taking: int | None = None  # The edge that was chosen, while it undoes or waits.
+    woken: dict[str, Any] | None = None  # That wait is over: the names that the edge's `set` gains.
+    heard: list[int] = field(default_factory=list)  # The events that a top run has taken.
+    now: dt.datetime | None = None  # When its visit began or went on, if the graph reads that.
     failures: list[Failure] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
 
@@ -241,14 +253,16 @@ class Frame:
 
     def basics(self, entry: Entry | None = None) -> dict[str, Any]:
         then = entry or self
-        meta = {"id": self.id, "usage": dict(vars(then.usage)), "lap": self.lap}
+        meta = {"id": id_of(self.id), "usage": dict(vars(then.usage)), "lap": self.lap}
         return {
             "input": self.input,
             "state": self.state or {},
             "failures": [dict(vars(failure)) for failure in then.failures],
             "meta": meta | {"visits": dict(then.visits), "results": dict(self.results)},
             "meta.thread": self.thread,
-        }
+            "meta.tenant": self.tenant,
+            "meta.labels": self.labels,
+        } | ({"meta.now": then.now or self.now} if self.now else {})
 
     def names(self, entry: Entry | None = None) -> dict[str, Any]:
         """Give all that an expression may read: now, or as a visit began."""
@@ -308,11 +322,18 @@ class Frame:
         return [wait for wait in self.waits if wait.id not in theirs]
 
     def requests(self) -> list[Request]:
-        return [wait.request() for wait in self.all_waits()]
+        return [wait.request() for wait in self.all_waits() if not isinstance(wait, Sleep)]
+
+    def sleeps(self) -> list[Sleep]:
+        return [wait for wait in self.waits if isinstance(wait, Sleep)]
+
+    def due(self) -> float | None:
+        """Give the first time at which one of its waits ends or changes by itself."""
+        return min((at for at in map(due_of, self.waits) if at is not None), default=None)
 
     def to_run(self) -> Run:
         return Run(
-            self.id,
+            id_of(self.id),
             self.status or "waiting",
             self.reason,
             self.output,
@@ -320,6 +341,9 @@ class Frame:
             self.failures,
             self.requests(),
             self.usage,
+            [sleep.shown() for sleep in self.sleeps()],
+            self.tenant,
+            self.labels,
         )
 
     def remains(self) -> Frame:
@@ -328,7 +352,7 @@ class Frame:
             return self
         ended = replace(self, files={}, values={}, origins={}, plans={}, calls={}, rechecks={})
         made = self.made if self.thread else {}
-        return replace(ended, entry=None, secrets=[], recalled={}, made=made)
+        return replace(ended, entry=None, secrets=[], recalled={}, made=made, spent={}, heard=[])
 
     def dumps(self) -> str:
         return encode(self)

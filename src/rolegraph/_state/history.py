@@ -6,13 +6,13 @@ After a crash a visit may be recorded twice, and the later record stands.
 
 from __future__ import annotations
 
-import datetime as dt
 from collections import Counter
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property
 from typing import Any, TypeVar
 
+from rolegraph._base.durations import moment
 from rolegraph._state.recall import Made
 from rolegraph._state.records import (
     REREADS,
@@ -32,7 +32,8 @@ from rolegraph._state.records import (
     StepRecord,
     VisitId,
 )
-from rolegraph.run import Failure, Request, Run, RunStatus, Usage
+from rolegraph._state.run_keys import id_of, tenant_of
+from rolegraph.run import Failure, Request, Run, RunStatus, Usage, Wait
 
 R = TypeVar("R", bound=Record)
 
@@ -41,21 +42,30 @@ _UNFINISHED = "an unfinished node"
 _OF_VISITS = (NodeRecord, DecisionRecord, PauseRecord, StepRecord, SkippedRecord)
 
 
-def moment(seconds: float) -> dt.datetime:
-    return dt.datetime.fromtimestamp(seconds, dt.UTC)
-
-
 @dataclass(frozen=True)
 class RunRow:
     """What the journal lists of a run. Times are seconds since 1970."""
 
-    id: str
+    id: str  # Its key.
     agent: str
     status: RunStatus
     reason: str | None
     started: float
     updated: float
     pending: list[Request]
+    waits: list[Wait] = field(default_factory=list)
+    labels: dict[str, str] = field(default_factory=dict)
+    version: str | None = None  # Of the graph with which it last went on.
+    stored_status: str = ""  # Without `interrupted` and `stuck`.
+    deaths: int = 0  # The ticks that took it up from a dead owner, since it last got any further.
+
+    @property
+    def public(self) -> dict[str, Any]:
+        """What callers are shown of it, under the names that `RunInfo` has."""
+        same = ("agent", "status", "reason", "pending", "waits", "labels")
+        times = {"started": moment(self.started), "updated": moment(self.updated)}
+        own = {"id": id_of(self.id), "tenant": tenant_of(self.id)}
+        return own | {name: getattr(self, name) for name in same} | times
 
 
 @dataclass(eq=False)
@@ -131,6 +141,8 @@ class Asked:
     answer: Any = None
     by: str | None = None
     answered_at: float | None = None
+    has_expired: bool = False
+    earlier: list[AnswerRecord] = field(default_factory=list)  # Those that left it standing.
 
     @property
     def edits(self) -> list[tuple[str, Any, Any]]:
@@ -139,6 +151,12 @@ class Asked:
             return []
         old, new = self.request.args or {}, self.answer["edited_action"]["args"]
         return [(k, old.get(k), new.get(k)) for k in old | new if old.get(k) != new.get(k)]
+
+
+@dataclass(frozen=True)
+class Slept:
+    wait: Wait
+    end: AnswerRecord | None
 
 
 @dataclass(frozen=True)
@@ -171,9 +189,16 @@ class RunHistory:
         self.ended_at = ""  # The node, which a spent budget may have kept from its visit.
         if row.status in ENDED and ends:
             self.outcome, self.ended_at = ends[-1].frame.to_run(), ends[-1].frame.at
-        elif row.status == "waiting" and pauses:
-            pending = row.pending or pauses[-1].requests
-            self.outcome = Run(row.id, "waiting", pending=pending, usage=pauses[-1].usage)
+        elif "waiting" in (row.status, row.stored_status) and pauses:
+            pending, usage = row.pending or pauses[-1].requests, pauses[-1].usage
+            self.outcome = Run(
+                *(id_of(row.id), row.status, row.reason),
+                pending=pending,
+                usage=usage,
+                waits=row.waits,
+                tenant=self.start.tenant,
+                labels=row.labels,
+            )
         visits = _visits(records)
         self.visits = list(visits.values())
         self.refusals = _refusals(records, visits)
@@ -239,13 +264,14 @@ class RunHistory:
     @cached_property
     def asked(self) -> list[Asked]:
         asked: dict[str, Asked] = {}
+        last: dict[str, AnswerRecord] = {}
         for record in self.records:
             match record:
                 case PauseRecord():
                     requests = record.requests
                 case EndRecord():
                     requests = record.frame.requests()
-                case AnswerRecord():
+                case AnswerRecord() if record.kind != "timer" and record.kind != "event":
                     requests = [Request(record.id, record.kind)]
                 case _:
                     continue
@@ -253,7 +279,18 @@ class RunHistory:
                 one = asked.setdefault(request.id, Asked(request, record.at))
                 if isinstance(record, AnswerRecord):
                     one.answer, one.by, one.answered_at = record.answer, record.by, record.at
+                    one.has_expired, last[request.id] = record.has_expired, record
+                elif isinstance(record, PauseRecord) and request.id in last:
+                    one.earlier.append(last.pop(request.id))
+                    one.request, one.answer, one.by, one.answered_at = request, None, None, None
         return list(asked.values())
+
+    @cached_property
+    def slept(self) -> list[Slept]:
+        """Its waits for a time or an event, in the order in which they began."""
+        ends = {r.id: r for r in self.of(AnswerRecord)}
+        waits = {wait.id: wait for pause in self.of(PauseRecord) for wait in pause.waits or ()}
+        return [Slept(wait, ends.get(id)) for id, wait in waits.items()]
 
     @property
     def usage(self) -> Usage:
@@ -322,11 +359,15 @@ def _attempts(
     records: list[Record], visits: dict[VisitId, Visit]
 ) -> dict[tuple[str, int], CallAttempt]:
     found: dict[tuple[str, int], CallAttempt] = {}
-    clock = 0.0
+    clock, begun = 0.0, set[tuple[VisitId, str]]()
     for record in records:
         if isinstance(record, NodeRecord):
             clock = record.seconds
         elif isinstance(record, AttemptRecord):
+            if record.purpose not in REREADS:
+                begun.add((record.visit, record.step))
+            elif record.id in found and (record.visit, record.step) in begun:
+                continue  # It was made again after a crash. The first is what let the write start.
             call = CallAttempt(visits[record.visit], record, Outcome(kind="unfinished"), clock, 0.0)
             if isinstance(record, CallRecord):
                 call.outcome, call.started, call.seconds = (

@@ -33,6 +33,8 @@ def origin_of(paths: Iterable[tuple[str, ...]], origins: Mapping[str, Origin]) -
         origin = origins.get(name)
         if name == "meta" and fields[:1] == ["results"]:
             origin = _of_results(origins, fields := fields[1:])
+        elif name == "meta" and fields[:1] == ["now"]:
+            origin = origins.get("meta.now")
         while origin and fields and fields[0] in origin.parts:
             origin = origin.parts[fields.pop(0)]
         for part in origin.walk() if origin else ():

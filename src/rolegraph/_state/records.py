@@ -16,7 +16,8 @@ from typing import Any, ClassVar, Literal, NotRequired, TypedDict
 
 from rolegraph._base.codec import digest
 from rolegraph._state.frame import Frame
-from rolegraph.run import Failure, Request, RequestKind, Usage
+from rolegraph._state.waits import answer_key
+from rolegraph.run import Failure, Request, RequestKind, Usage, Wait
 
 REREADS = ("given", "recheck")  # The purposes of reads that are made afresh before a call.
 
@@ -47,6 +48,7 @@ class Outcome:
     hedged: bool = False  # The tool was called twice for it.
     # Of a write's certain failure: whether its tool has shown that nothing happened, or cannot.
     proof: Literal["given", "lacking"] | None = None
+    generation: int = 0  # Of a write's claim.
 
 
 @cache
@@ -94,6 +96,14 @@ class GraphRecord(Record):
     tools: list[str]  # The files of tools that the caller named.
     models: dict[str, str] = field(default_factory=dict)
 
+    @property
+    def version(self) -> str:
+        return version_of(self.name, self.files)
+
+
+def version_of(agent: str, files: dict[str, str]) -> str:
+    return digest(agent, files)
+
 
 def thread_key(thread: str, tenant: str | None, embedded_agent: str | None) -> str:
     """An app's thread may have several agents in it, and each then has a thread of its own."""
@@ -109,6 +119,8 @@ class StartRecord(GraphRecord):
     embedded: bool
     temporal: str | None = None  # The address of its server.
     tenant: str | None = None
+    labels: dict[str, str] | None = None
+    has_context: bool = False  # It was given one, which is not stored.
     thread: str | None = None
     after: str | None = None  # The run before it in its thread,
     kept: dict[str, Any] | None = None  # and the state and the calls that this left.
@@ -122,6 +134,7 @@ class StartRecord(GraphRecord):
         """Give the frame with which the run began."""
         frame = Frame.new(run, self.name, first, input, self.tenant)
         frame.thread, frame.kept, frame.recalled = self.thread, self.kept or {}, self.recalled or {}
+        frame.labels = self.labels or {}
         return frame
 
 
@@ -287,22 +300,62 @@ class PauseRecord(Record):
     _NESTED = {
         "requests": lambda requests: [Request(**request) for request in requests],
         "usage": lambda usage: Usage(**usage),
+        "waits": lambda waits: [Wait(**wait) for wait in waits],
     }
 
     node: str
     requests: list[Request]
     usage: Usage
+    waits: list[Wait] | None = None
 
 
 @dataclass(kw_only=True)
 class AnswerRecord(Record):
+    """What ends a wait, or counts towards that: a person's word, an event, or the time."""
+
     KIND = "answer"
 
     id: str
-    kind: RequestKind
+    kind: RequestKind | Literal["timer", "event"]
     answer: Any
     by: str | None
     pause: int  # How many of the run's pauses had ended before it.
+    turn: int = 0  # How many answers its request had had.
+    groups: list[str] | None = None
+    stages: list[int] | None = None  # Of the request's demands, by then.
+    has_expired: bool = False
+
+    @property
+    def key(self) -> str:
+        return answer_key(self.id, self.turn)
+
+
+@dataclass(kw_only=True)
+class ClockRecord(Record):
+    """The time that `meta.now` gives in a visit, after so many pauses."""
+
+    KIND = "clock"
+
+    now: float
+    pause: int
+
+
+@dataclass(kw_only=True)
+class BackoffRecord(Record):
+    KIND = "backoff"
+
+    name: str
+    seconds: float
+    due: float
+
+
+@dataclass(kw_only=True)
+class ReleaseRecord(Record):
+    KIND = "release"
+
+    key: str
+    freed: bool
+    by: str | None = None  # None: an edge.
 
 
 @dataclass(kw_only=True)
@@ -335,5 +388,5 @@ def read_record(kind: str, visit: int, at: float, ref: str | None, body: dict[st
     where = VisitId(visit, body.pop("scope", ""), body.pop("within", ""))
     if cls in (CallRecord, FunctionRecord):
         body["outcome"] = Outcome(**{k: body.pop(k) for k in _defaults(Outcome) if k in body})
-    body |= {name: read(body[name]) for name, read in cls._NESTED.items()}
+    body |= {name: read(body[name]) for name, read in cls._NESTED.items() if name in body}
     return cls(visit=where, at=at, ref=ref, **body)

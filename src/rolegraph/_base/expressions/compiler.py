@@ -17,7 +17,8 @@ from rolegraph._base.values import Written
 Code: TypeAlias = Callable[[Scope], Any]
 Path: TypeAlias = tuple[str, ...]  # A name, then the fields that are read from it.
 
-ADDED_FIELDS = ("calls", "thread")  # Of released values. They are there only when read by name.
+# Of released values. They are there only when read by name.
+ADDED_FIELDS = ("calls", "thread", "now", "tenant", "labels")
 CONSTANTS = {"true": True, "false": False, "null": None}
 MAX_NESTING = 100
 

@@ -23,6 +23,7 @@ from rolegraph._hosts.lifecycle import Lifecycle, new_run_id
 from rolegraph._hosts.readiness import require_tools
 from rolegraph._hosts.selection import lifecycle_of
 from rolegraph._journal import Journal
+from rolegraph._state.run_keys import run_key
 from rolegraph._views.terminal.output import BAD_USAGE, complain, quiet
 from rolegraph.errors import GraphError, InputError, RolegraphError
 
@@ -41,11 +42,12 @@ class Each:
     temporal: str | None
     plain: bool
     as_json: bool
+    whose: Options
 
 
 def run_each(load: Callable[[], Graph], each: Each) -> NoReturn:
     journal = Journal(each.journal)
-    summary = Summary(partial(_resume_command, journal, each.journal), as_json=each.as_json)
+    summary = Summary(partial(_resume_command, journal, each), as_json=each.as_json)
     try:
         with quiet(each.as_json):
             _run(load(), journal, each, summary)
@@ -70,7 +72,7 @@ def _run(graph: Graph, journal: Journal, each: Each, summary: Summary) -> None:
         lifecycle = loop.run(prepare(graph, journal, each.temporal))
         # Without the journal's own random text, no guess at a secret can be tested.
         naming = Naming(graph, each.id, sets, loop.run(journal.constant("salt", 16)))
-        batch = Batch(partial(_job_of, lifecycle, naming), summary.add)
+        batch = Batch(partial(_job_of, lifecycle, naming, each.whose), summary.add)
         try:
             with bar:
                 loop.run(batch.run(lines(), each.concurrency or CONCURRENCY))
@@ -81,9 +83,9 @@ def _run(graph: Graph, journal: Journal, each: Each, summary: Summary) -> None:
         summary.summarise(is_complete=True)
 
 
-def _job_of(lifecycle: Lifecycle, naming: Naming, line: Line) -> Job:
+def _job_of(lifecycle: Lifecycle, naming: Naming, whose: Options, line: Line) -> Job:
     id = naming(source := line.parse())
-    return Job(id, partial(start_once, lifecycle, source, id))
+    return Job(id, partial(start_once, lifecycle, source, id, whose))
 
 
 def _count(file: str, lines: Callable[[], Iterator[Line]]) -> int | None:
@@ -91,9 +93,10 @@ def _count(file: str, lines: Callable[[], Iterator[Line]]) -> int | None:
     return sum(1 for _ in lines()) if can_be_read_twice else None
 
 
-def _resume_command(journal: Journal, where: str, run: str) -> str:
+def _resume_command(journal: Journal, each: Each, id: str) -> str:
     """A run stays where it began, on Temporal or off it, whatever this command was told."""
-    return resume_command(run, where, block_on(journal.start_of(run)).temporal)
+    run = run_key(id, each.whose.tenant)
+    return resume_command(run, each.journal, block_on(journal.start_of(run)).temporal)
 
 
 async def prepare(graph: Graph, journal: Journal, temporal: str | None) -> Lifecycle:

@@ -25,6 +25,7 @@ from rolegraph._graph.source import Source
 from rolegraph._hosts.host import Options
 from rolegraph._hosts.lifecycle import Lifecycle
 from rolegraph._journal import StoredRun
+from rolegraph._state.run_keys import run_key
 from rolegraph.errors import InputError, RunError
 from rolegraph.run import Run
 
@@ -149,23 +150,23 @@ class Batch(Generic[L]):
 
 
 async def start_once(
-    lifecycle: Lifecycle, given: Source, run: str, tenant: str | None = None
+    lifecycle: Lifecycle, given: Source, id: str, whose: Options
 ) -> tuple[Run | None, bool]:
     """Take an input under an id as far as it goes, and never begin an id twice.
 
     Give the run, or None if it was pruned, and whether it was skipped as ended or paused already.
     `InputError` and `RunError` are about this one input. Any other error stops the batch.
     """
-    journal, agent = lifecycle.journal, lifecycle.graph.name
+    journal, agent, run = lifecycle.journal, lifecycle.graph.name, run_key(id, whose.tenant)
     try:
         if not await journal.look_up(run):
             if await journal.was_pruned(run):
                 return None, True
-            return (await lifecycle.start(given, run, Options(tenant=tenant))).to_run(), False
+            return (await lifecycle.start(given, id, whose)).to_run(), False
         stored = await journal.load(run)
         if stored.row.agent != agent:
             raise RunError(f"Run {run} belongs to the agent '{stored.row.agent}', not '{agent}'.")
-        if stored.row.status not in ("running", "interrupted"):
+        if stored.row.stored_status not in ("queued", "running"):
             return stored.frame.to_run(), True
         # Not by `start`, which would take a renewed credential for another input.
         again = secrets_of(given, stored)

@@ -20,6 +20,8 @@ def chat(
     tools: options.ToolFiles = None,
     models: options.ModelNames = None,
     journal: options.JournalAt = options.DEFAULT_JOURNAL,
+    tenant: options.Tenant = None,
+    labels: options.Labels = None,
     temporal: OnTemporal = None,
     as_json: options.Json = False,
 ) -> None:
@@ -42,8 +44,9 @@ def chat(
         complain(str(warning))
     id = new_run_id() if thread is None else thread
     again = f"the same command, with --thread {shlex.quote(id)}"
+    whose = options.whose(tenant, labels)
     lifecycle = lifecycle_of(loaded, Journal(journal), temporal)
     with until_signal(again) as loop:
-        has_spoken = Dialogue(lifecycle, id, given, loop, journal, as_json).hold()
+        has_spoken = Dialogue(lifecycle, id, given, loop, journal, as_json, whose).hold()
     if has_spoken and thread is None:
         complain(f"To go on: {again}")

@@ -10,19 +10,23 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from rolegraph._base.diagnostics import plural, suggest
-from rolegraph._cli.options import GraphFile, Json, ToolFiles, load_graph, switch
+from rolegraph._base.durations import span
+from rolegraph._cli.options import GraphFile, Json, ToolFiles, load_graph, option, switch
 from rolegraph._views.terminal.output import BAD_USAGE, FAILED, print_json, print_table, quiet, say
 from rolegraph.errors import GraphError, Problem, RunError
 
 if TYPE_CHECKING:
     from rolegraph._checks.report import Report
     from rolegraph._checks.writes import Guards
+    from rolegraph._graph.graph import Graph
+    from rolegraph._hosts.moves import Move
 
 
 def check(
     graphs: Annotated[list[str], typer.Argument(metavar="GRAPH...", help="Graph files.")],
     tools: ToolFiles = None,
     strict: bool = switch("--strict", "Fail on warnings too."),
+    against: str | None = option("JOURNAL", "Say whether its unfinished runs could move to it."),
     as_json: Json = False,
 ) -> None:
     """Report a graph's problems, prove that it ends, and bound its cost. No tool is called."""
@@ -30,24 +34,44 @@ def check(
 
     problems: list[Problem] = []
     reports: dict[str, Report | None] = {}
+    moves: list[Move] = []
     for graph in graphs:
         try:
             with quiet():
-                report = report_on(load_graph(graph, tools))
+                report = report_on(loaded := load_graph(graph, tools))
             found, reports[graph] = report.problems, report
         except GraphError as error:
             found, reports[graph] = error.problems, None
         problems += found
         if not as_json:
             _print_report(graph, found, reports[graph])
+        if against is not None and reports[graph]:
+            moves += _moves(loaded, against, as_json)
+    is_stranding = any(not move.can_move and not move.can_stay for move in moves)
     errors = [problem for problem in problems if strict or problem.severity == "error"]
     if as_json:
         bounds = {graph: it and it.bounds for graph, it in reports.items()}
         writes = {graph: it and it.writes for graph, it in reports.items()}
-        print_json({"ok": not errors, "problems": problems, "bounds": bounds, "writes": writes})
+        facts = {"problems": problems, "bounds": bounds, "writes": writes}
+        print_json(
+            {"ok": not (errors or is_stranding)} | facts | ({"runs": moves} if against else {})
+        )
     if any(error.code == "no-file" and error.line is None for error in errors):
         raise typer.Exit(BAD_USAGE)  # There was nothing to check.
-    raise typer.Exit(FAILED if errors else 0)
+    raise typer.Exit(FAILED if errors or is_stranding else 0)
+
+
+def _moves(graph: Graph, where: str, as_json: bool) -> list[Move]:
+    from rolegraph._base.concurrency import block_on
+    from rolegraph._hosts.moves import moves_to
+    from rolegraph._journal import Journal
+
+    with quiet():
+        moves = block_on(moves_to(graph, Journal(where, create=False)))
+    if not as_json:
+        say(f"  {plural(len(moves), 'unfinished run')} of {graph.name}" + ":" * bool(moves))
+        print_table([[move.id, move.status, move.worded] for move in moves], "    ")
+    return moves
 
 
 def _print_report(graph: str, problems: list[Problem], report: Report | None) -> None:
@@ -69,7 +93,11 @@ def _print_report(graph: str, problems: list[Problem], report: Report | None) ->
         most, edge = getattr(bounds, unit), bounds.heaviest.get(unit)
         amount = "no bound" if most is None else f"at most {most:,}"
         rows.append([unit.replace("_", " "), amount, f"most from {edge}" if edge else ""])
+    amount = "no bound" if bounds.seconds is None else f"at most {span(bounds.seconds)}"
+    rows.append(["time", amount, f"waits for {span(bounds.waiting)}" if bounds.waiting else ""])
     print_table(rows, "  ")
+    for cause in bounds.open_ended:
+        say(f"    {cause}")
     for tool, guards in report.writes.items():
         _print_guards(tool, guards)
 
@@ -162,6 +190,7 @@ def _worded(edge: dict[str, Any]) -> str:
     words = [f"{edge['node']}: {'otherwise ' * edge['otherwise']}{edge['kind']}"]
     words += [f"as {edge['reason']}"] if edge["reason"] else []
     words += [f"-> {edge['to']}"] if edge["to"] else []
+    words += [f"({edge['awaits']})"] if "awaits" in edge else []
     kinds = ["any failure" if kind == "any" else kind for kind in edge["catch"]]
     words += [f"on {' or '.join(kinds)}"] if kinds else []
     words += [f"when {edge['when']}"] if edge["when"] else []

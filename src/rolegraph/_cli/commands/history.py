@@ -37,12 +37,16 @@ class Status(StrEnum):
     cancelled = "cancelled"
     running = "running"
     interrupted = "interrupted"
+    queued = "queued"
+    stuck = "stuck"
 
 
 def runs(
     status: Annotated[list[Status] | None, typer.Option(help="List only these.")] = None,
     pending: bool = switch("--pending", "List only what waits for a person."),
-    prune: str | None = option("AGE", "Delete runs that ended this long ago, such as 30d."),
+    prune: str | None = option("AGE", "Delete ended runs and events this old, such as 30d."),
+    tenant: options.Tenant = None,
+    labels: options.Labels = None,
     limit: int | None = option("N", "List only the latest N. In a terminal: 100.", min=1),
     before: str | None = option("RUN", "List only runs that began before this one."),
     journal: options.JournalAt = options.DEFAULT_JOURNAL,
@@ -51,14 +55,23 @@ def runs(
     """List the runs in the journal, and what each waits for."""
     from rolegraph._base.concurrency import block_on
     from rolegraph._journal import Journal, Listing
-    from rolegraph._views.terminal.run_log import request_line, row_as_json
-    from rolegraph._views.wording import when
+    from rolegraph._views.terminal.run_log import request_line
+    from rolegraph._views.wording import terms_line, wait_line, when
 
     opened = Journal(journal, create=False)
-    listing = Listing(None, status or (), pending and prune is None, newest_first=True)
+    whose, before = (
+        options.whose(tenant, labels),
+        before and options.find_run(opened, before, tenant),
+    )
+    listing = Listing(
+        None, status or (), pending and prune is None, True, tenant or ..., whose.labels or {}
+    )
     if prune is not None:
-        deleted = block_on(_prune(opened, opened.rows(listing, before, limit), prune))
-        told = f"Deleted {plural(len(deleted), 'run')}."
+        is_whole = not (status or limit or before or tenant or labels)
+        old = opened.rows(listing, before, limit)
+        deleted, events = block_on(_prune(opened, old, prune, with_events=is_whole))
+        more = f" and {plural(events, 'event')}" if events else ""
+        told = f"Deleted {plural(len(deleted), 'run')}{more}."
         print_json({"pruned": deleted}) if as_json else say(told)
         return
     if limit is None and not as_json and sys.stdout.isatty():
@@ -66,48 +79,58 @@ def runs(
     found = block_on(_oldest_first(opened.rows(listing, before, limit and limit + 1)))
     listed = found[-limit:] if limit else found
     if as_json:
-        print_json([row_as_json(row) for row in listed])
+        print_json([row.public for row in listed])
         return
     rows = [["run", "agent", "started", "status", "reason or request"]]
     for row in listed:
-        first, *rest = [*filter(None, [row.reason]), *map(request_line, row.pending)] or [""]
+        lines = [
+            row.reason,
+            *(line(it) for it in row.pending for line in (request_line, terms_line)),
+        ]
+        first, *rest = [*filter(None, lines), *map(wait_line, row.waits)] or [""]
         rows.append([row.id, row.agent, when(row.started), row.status, first])
         rows += [["", "", "", "", more] for more in rest]
     print_table(rows) if listed else say("No runs.")
     if len(listed) < len(found):
-        say(f"For earlier runs, add --before {shlex.quote(listed[0].id)}")
+        say(f"For earlier runs, add --before {shlex.quote(listed[0].public['id'])}")
 
 
 async def _oldest_first(rows: AsyncIterator[RunRow]) -> list[RunRow]:
     return [row async for row in rows][::-1]
 
 
-async def _prune(journal: Journal, rows: AsyncIterator[RunRow], age: str) -> list[str]:
+async def _prune(
+    journal: Journal, rows: AsyncIterator[RunRow], age: str, *, with_events: bool
+) -> tuple[list[str], int]:
+    from rolegraph._state.run_keys import id_of
+
     if not (found := re.fullmatch(r"(\d{1,9})([smhdw])", age)):
         raise RunError(f"--prune takes an age such as 12h, 30d or 8w, not '{age}'.")
     before = time.time() - int(found[1]) * _UNITS[found[2]]
     old = [row.id for row in await _oldest_first(rows) if row.updated < before]
-    return [pruned for run in old for pruned in await journal.prune(run, before)]
+    pruned = [id_of(pruned) for run in old for pruned in await journal.prune(run, before)]
+    return pruned, await journal.schedule.prune_events(before) if with_events else 0
 
 
 def show(
     run: options.RunId,
     scenario: bool = switch("--scenario", "Print it as a scenario file."),
     html: str | None = option("FILE", "Write it as one page. - is standard output."),
+    tenant: options.Tenant = None,
     journal: options.JournalAt = options.DEFAULT_JOURNAL,
     as_json: options.Json = False,
 ) -> None:
     """Print a run's audit trail: each call, attempt, verdict, approval and decision."""
     from rolegraph._base.concurrency import block_on
     from rolegraph._journal import Journal
-    from rolegraph._views.terminal.run_log import record_as_json, row_as_json, tell_history
+    from rolegraph._views.terminal.run_log import record_as_json, tell_history
 
     if html is not None and scenario:
         raise RunError("Give --html or --scenario, not both.")
     if html == "-" and as_json:
         raise RunError("--html - and --json both need standard output. Name a file.")
     with contextlib.closing(Journal(journal, create=False)) as opened:
-        history = block_on(opened.history(run))
+        history = block_on(opened.history(run := options.find_run(opened, run, tenant)))
         thread = [history]
         while scenario and (earlier := thread[-1].start.after):
             thread.append(block_on(opened.history(earlier)))
@@ -119,11 +142,11 @@ def show(
     elif scenario:
         from rolegraph._scenarios.recording import as_scenario
 
-        if result is None or result.status == "cancelled":
+        if result is None or result.status in ("cancelled", "stuck"):
             raise RunError(f"Run {run} is {history.row.status}, so it has no ending to expect.")
         print(as_scenario(result, thread[::-1]), end="")
     elif as_json:
-        summary = (vars(result) if result else {}) | row_as_json(history.row)
+        summary = (vars(result) if result else {}) | history.row.public
         print_json(summary | {"records": [record_as_json(record) for record in history.records]})
     else:
         tell_history(history, resume)
@@ -145,6 +168,7 @@ def _write_page(history: RunHistory, file: str, resume: str) -> None:
 def replay(
     run: Annotated[str | None, typer.Argument(metavar="[RUN]", help="The run's id.")] = None,
     every: bool = switch("--all", "Replay every run; with --graph, those of its name."),
+    tenant: options.Tenant = None,
     graph: options.OtherGraph = None,
     tools: options.ToolFiles = None,
     journal: options.JournalAt = options.DEFAULT_JOURNAL,
@@ -158,6 +182,7 @@ def replay(
     if every == (run is not None):
         raise RunError("Name one run, or give --all.")
     opened = Journal(journal, create=False)
+    run = run and options.find_run(opened, run, tenant)
     with quiet():
         replays, others = asyncio.run(_replay(opened, run, graph, tools))
     differing = [replay for replay in replays if replay.difference]

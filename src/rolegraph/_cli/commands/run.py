@@ -32,22 +32,25 @@ def run(
     models: options.ModelNames = None,
     journal: options.JournalAt = options.DEFAULT_JOURNAL,
     run_id: str | None = option("ID", "Name the run, or the batch. An id is never run twice."),
+    tenant: options.Tenant = None,
+    labels: options.Labels = None,
     temporal: OnTemporal = None,
     plain: Plain = False,
     as_json: options.Json = False,
 ) -> None:
-    """Run a graph until it ends or waits for a person. In a terminal, it asks on the spot."""
+    """Run a graph until it ends or waits. In a terminal, it asks a person on the spot."""
     from rolegraph._cli.follow import follow
     from rolegraph._journal import Journal
 
     refuse_models(temporal, models)
     load = partial(options.load_graph, graph, tools, options.models_named(models))
+    whose = options.whose(tenant, labels)
     if each is not None:
         from rolegraph._cli.batch.command import Each, run_each
 
         if input is not None:
             raise RunError("--each and --input both give the input. With --each, use --set.")
-        batch = Each(each, sets, run_id, concurrency, journal, temporal, plain, as_json)
+        batch = Each(each, sets, run_id, concurrency, journal, temporal, plain, as_json, whose)
         run_each(load, batch)
     if concurrency is not None:
         raise RunError("--concurrency is for the runs of --each. Give it a file of inputs.")
@@ -56,14 +59,14 @@ def run(
     given = options.read_input(input, sets)
     for warning in loaded.problems:
         complain(str(warning))
-    from rolegraph._hosts.host import Options
     from rolegraph._hosts.lifecycle import new_run_id
     from rolegraph._hosts.selection import lifecycle_of
+    from rolegraph._state.run_keys import run_key
 
     lifecycle = lifecycle_of(loaded, Journal(journal), temporal)
     id = new_run_id() if run_id is None else run_id
     begin = partial(lifecycle.start, given, id)
-    follow(lifecycle, id, begin, Options(), journal, as_json=as_json, plain=plain)
+    follow(lifecycle, run_key(id, tenant), begin, whose, journal, as_json=as_json, plain=plain)
 
 
 def resume(
@@ -83,12 +86,15 @@ def resume(
         ),
     ] = None,
     by: str | None = option("NAME", "Who answers."),
+    groups: Annotated[Strings, repeatable("--group", "NAME", "A group that they are in.")] = None,
+    tenant: options.Tenant = None,
     input: str | None = option("JSON|@FILE", "The secret inputs, again."),
     sets: Annotated[Strings, repeatable("--set", "NAME=VALUE", "A secret input, again.")] = None,
     graph: options.OtherGraph = None,
     tools: options.ToolFiles = None,
     models: options.ModelNames = None,
     allow_changed: bool = switch("--allow-changed", "Go on even though the graph has changed."),
+    pinned: bool = switch("--pinned", "Go on with the run's own version of the graph."),
     journal: options.JournalAt = options.DEFAULT_JOURNAL,
     temporal: OnTemporal = None,
     plain: Plain = False,
@@ -107,16 +113,21 @@ def resume(
     if not isinstance(secrets, dict):
         raise RunError("--input must be a mapping of the secret inputs to their values.")
     opened = Journal(journal, create=False)
+    if pinned and allow_changed:
+        raise RunError("--pinned keeps the run's graph, and --allow-changed leaves it. Give one.")
+    run = options.find_run(opened, run, tenant)
+    load = partial(options.pinned_graph_of_run, opened) if pinned else options.graph_of_run
     with quiet(as_json):
-        loaded = options.graph_of_run(block_on(opened.load(run)), graph, tools, models)
+        loaded = load(block_on(opened.load(run)), graph, tools, models)
         lifecycle = lifecycle_of(loaded, opened, temporal)
-    settings = Options(by=by, secrets=secrets, allow_changed=allow_changed)
+    settings = Options(by=by, groups=groups or (), secrets=secrets, allow_changed=allow_changed)
     begin = partial(lifecycle.resume, run, answers)
     follow(lifecycle, run, begin, settings, journal, as_json=as_json, plain=plain)
 
 
 def cancel(
     run: options.RunId,
+    tenant: options.Tenant = None,
     journal: options.JournalAt = options.DEFAULT_JOURNAL,
     temporal: OnTemporal = None,
     as_json: options.Json = False,
@@ -128,6 +139,7 @@ def cancel(
     from rolegraph._journal import Journal
 
     opened = Journal(journal, create=False)
+    run = options.find_run(opened, run, tenant)
     going_on = options.resume_command(run, journal, temporal)
     with until_signal(going_on) as loop:
         result = loop.run(cancel_run(opened, run, temporal))

@@ -60,7 +60,7 @@ def _write_runs(trials: dict[Path, Trial], journal: str) -> None:
                 raise RunError(
                     f"The folder '{path.parent}' cannot be made: {error.strerror}."
                 ) from None
-            history = block_on(opened.history(trial.id))
+            history = block_on(opened.history(trial.key))
             if trial.graph not in known:
                 known[trial.graph] = find_graph(history)
             page = page_of(history, known[trial.graph], resume_command(trial.id, journal, None))

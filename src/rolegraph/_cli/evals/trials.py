@@ -21,7 +21,9 @@ from rolegraph._graph.source import Source
 from rolegraph._graph.spec.inputs import Typed
 from rolegraph._hosts.host import Options
 from rolegraph._hosts.lifecycle import Lifecycle
+from rolegraph._scenarios.surroundings import next_batch
 from rolegraph._state.history import RunHistory
+from rolegraph._state.run_keys import run_key
 from rolegraph.errors import InputError, Problem, RunBusy, RunError
 from rolegraph.run import Run
 
@@ -59,6 +61,10 @@ class Trial:
         return f"line {self.case.line}{name}" + ("" if self.value is None else f", {self.value}")
 
     @property
+    def key(self) -> str:
+        return run_key(self.id, self.id)
+
+    @property
     def ending(self) -> str:
         assert self.run
         status, reason = self.run.status, self.run.reason
@@ -70,7 +76,9 @@ class Trial:
         One that was pruned, or that an outage spoilt last time, is followed by another.
         """
         while True:
-            run, self.is_reused = await start_once(self.lifecycle, self.input, self.id, self.id)
+            run, self.is_reused = await start_once(
+                self.lifecycle, self.input, self.id, Options(tenant=self.id)
+            )
             if run:
                 await self._judge(*await self._answer(run))
                 if not (self.is_reused and self.outage):
@@ -78,7 +86,7 @@ class Trial:
             self.id = f"{self.id[:-DIGITS]}{digest(self.id)[:DIGITS]}"
 
     async def _judge(self, run: Run, about_answers: str) -> None:
-        history = await self.lifecycle.journal.history(self.id)
+        history = await self.lifecycle.journal.history(self.key)
         self.run, self.checks = run, self.case.judge(run, history)
         if self.case.answers:
             self.checks["answers"] = about_answers
@@ -87,14 +95,17 @@ class Trial:
     async def _answer(self, run: Run) -> tuple[Run, str]:
         """Give the case's answers in order. Give the run, and why any answer was not taken."""
         while self.case.answers:
-            stored = await self.lifecycle.journal.load(self.id)
-            left = self.case.answers[len(stored.answers) :]
+            stored = await self.lifecycle.journal.load(self.key)
+            left = self.case.answers[sum(it.by is not None for it in stored.answers.values()) :]
             if not (left and run.pending):
                 return run, f"{len(left)} of `answers` were never asked for" * bool(left)
-            answers = {request.id: it for request, it in zip(run.pending, left, strict=False)}
-            options = Options(by="the case", secrets=secrets_of(self.input, stored))
+            batch, again = next_batch(run.pending, left, "the case"), secrets_of(self.input, stored)
+            answers = {
+                request.id: it.answer for request, it in zip(run.pending, batch, strict=False)
+            }
+            options = Options(by=batch[0].by, groups=batch[0].groups, secrets=again)
             try:
-                run = (await self.lifecycle.resume(self.id, answers, options)).to_run()
+                run = (await self.lifecycle.resume(self.key, answers, options)).to_run()
             except RunBusy:
                 raise
             except RunError as error:  # The run asked something other than the case foresaw.

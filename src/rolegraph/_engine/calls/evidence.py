@@ -37,6 +37,7 @@ class Evidence:
         frame, policy = ruler.frame, ruler.graph.rules[site.tool.name]
         run = frame.basics(frame.entry if frame.entry and frame.entry.node == frame.at else None)
         del run["failures"]
+        run |= {"meta.now": frame.now} if frame.now else {}  # After a pause, the time is another.
         args, calls = as_received(site.tool.function, args), frame.calls_so_far(order)
         names = {name: value for name, value in args.items() if name not in policy.given}
         return cls(ruler, policy, names | run | {"args": args, "meta.calls": certain(calls)}, calls)

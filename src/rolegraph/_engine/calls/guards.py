@@ -15,7 +15,8 @@ from rolegraph._base.secrets import mask_urls
 from rolegraph._base.values import MARKER
 from rolegraph._engine.calls.identity import CallIndex
 from rolegraph._engine.calls.rules import Refusal, Rulebook
-from rolegraph._engine.calls.site import CallSite
+from rolegraph._engine.calls.site import Asking, CallSite
+from rolegraph._engine.calls.terms import askings_of, under_terms
 from rolegraph._engine.context import Context
 from rolegraph._graph.tools.registry import Tool
 from rolegraph._state.frame import CallFailure, CallState, Frame
@@ -79,9 +80,8 @@ async def _is_confirmed(scene: Scene, call: CallState, site: CallSite) -> Ruling
         return None
     call.question = question
     call.args = site.tool.function.spelled_out(call.args, context.vault.admit)
-    return Confirmation(
-        call.request_id(context.frame.id), call.tool, call.args, site.step, question
-    )
+    id, now = call.request_id(context.frame.id), context.world.today()
+    return Confirmation(id, call.tool, call.args, site.step, question, asked=now)
 
 
 async def _has_a_key(scene: Scene, call: CallState, site: CallSite) -> Ruling:
@@ -99,34 +99,35 @@ async def _is_undecided(scene: Scene, call: CallState, site: CallSite) -> Ruling
 
 
 async def _is_approved(scene: Scene, call: CallState, site: CallSite) -> Ruling:
-    if call.is_under_way or call.leave == "given" or not (why := _why_ask(scene, call, site)):
+    """The terms are gone through again after each answer: an edit may bring stricter ones."""
+    if call.is_under_way or call.leave == "given":
         return None
-    context = scene.context
-    call.args = site.tool.function.spelled_out(call.args, context.vault.admit)
-    call.leave = "asked" if call.leave == "unasked" else call.leave
-    id = call.request_id(context.frame.id)
-    return Approval(id, call.tool, call.args, site.step, mask_urls(why))
+    context, askings = scene.context, list(askings_of(call, site, scene.names))
+    if call.request is None:
+        if not (why := _why_ask(scene, call, site, askings)):
+            return None
+        call.args = site.tool.function.spelled_out(call.args, context.vault.admit)
+        id, now = call.request_id(context.frame.id), context.world.today()
+        request = Approval(id, call.tool, call.args, site.step, mask_urls(why), asked=now)
+    else:
+        request = call.request
+    request = under_terms(request, askings, context)
+    if request.is_met:
+        call.leave, call.request = "given", None
+        return None
+    call.leave, call.request = "asked" if call.leave == "unasked" else call.leave, request
+    return request
 
 
-def _why_ask(scene: Scene, call: CallState, site: CallSite) -> str:
-    tool = site.tool
+def _why_ask(scene: Scene, call: CallState, site: CallSite, askings: list[Asking]) -> str:
     if site.approval:
         return site.approval
     if call.leave == "withheld":
         return "it was rejected before, or what it was approved on has changed"
     if _succeeds_a_request(scene.context.frame, call, site):
         return "the graph has changed the call that a person was asked about"
-    scopes = site.judgement.scopes if site.judgement else ()
-    for condition in tool.approve:
-        args, names = call.args, scene.names
-        for policy, read in (scope for scope in scopes if scope[0].approve is condition):
-            args = {name: value for name, value in args.items() if name not in policy.given}
-            names = names | read
-        try:
-            if tool.meets(condition, args, names):
-                return f"the policy of {tool.name} has `approve: {condition.text}`"
-        except EvaluationError as error:
-            return f"the policy of {tool.name} could not be decided: {error}"
+    if askings:
+        return askings[0].why
     if call.tool in scene.index.graphs_left_half_done:
         return "an earlier call of it, with other arguments, wrote and then failed"
     repeats = call.effect == "write" and call.tool in scene.index.tools_with_kept_writes

@@ -24,17 +24,17 @@ def signature(tool: Tool, args: dict[str, Any]) -> str:
 def keep(frame: Frame, edge: str) -> None:
     """Begin a new round after an edge that goes back, clearing what must be made again."""
     frame.round += 1
-    if edge == "ask":
+    if is_later := edge in ("ask", "wait"):
         frame.early = []
     for call in frame.calls.values():
         if call.lap != frame.lap:
             continue
         call.tries, call.undo = 0, None if call.status == "undone" else call.undo
-        call.is_cleared, call.awaits = False, None
+        call.is_cleared, call.awaits, call.resting = False, None, None
         if not call.has_happened:
             call.failure = None
         elif call.effect == "read" and (
-            edge == "ask"
+            is_later
             or call.freshness == "doubted"
             or (call.freshness == "touched" and edge != "retry")
         ):

@@ -26,25 +26,25 @@ from rolegraph._engine.calls.rules import Rulebook
 from rolegraph._engine.calls.site import CallSite
 from rolegraph._engine.calls.subagents import run_subagent
 from rolegraph._engine.context import Caller, Context
-from rolegraph._engine.world import Attempt
+from rolegraph._engine.waiting import back_off
+from rolegraph._engine.world import Attempt, Backoff
+from rolegraph._graph.spec.base import MOST_DOUBLINGS
 from rolegraph._graph.tools.conditions import as_received
 from rolegraph._state.frame import CallFailure, CallState
 from rolegraph._state.records import ChosenRecord, KeptRecord, Outcome, StepRecord
 from rolegraph._state.waits import Approval, Confirmation, Wait
 from rolegraph.errors import ToolFailure
 
-_MAX_DOUBLINGS = 10
-
 
 class Waiting(Exception):
-    """A call needs a person before it can start, or its sub-agent does before it can go on."""
+    """A call must wait before it can start, or its sub-agent must before it can go on."""
 
     def __init__(self, *waits: Wait) -> None:
         self.waits = list(waits)
 
 
 def doubled(seconds: float, times: int) -> float:
-    return float(seconds * 2 ** min(times, _MAX_DOUBLINGS))
+    return float(seconds * 2 ** min(times, MOST_DOUBLINGS))
 
 
 class CallPipeline:
@@ -74,8 +74,7 @@ class CallPipeline:
         self._tool_widths |= self._shared
         self._turnstiles = {name: PrioritySemaphore(1) for name, tool in tools if tool.policy.rate}
         self._busy: dict[str, asyncio.Event | None] = {}  # Calls, and what their twins wait on.
-        *_, top = context.upwards()
-        self._visit, self._pauses = context.visit, top.frame.pauses
+        self._visit, self._pauses = context.visit, context.top.pauses
         self.rules = Rulebook(context, earlier, self.read_afresh)
         self._scene = Scene(context, self.index, names, self._pauses, self.rules)
         self._remembered = {name for above in context.upwards() for name in above.frame.made}
@@ -93,6 +92,8 @@ class CallPipeline:
             await settled.wait()
         self._busy[call.id] = None
         try:
+            if call.resting:
+                raise Waiting(call.resting)
             if is_guarded(self._scene, call, site):
                 await self.pass_guards(call, site, UP_TO_APPROVAL)
             while self._may_try(call, site):
@@ -153,7 +154,13 @@ class CallPipeline:
         if call.failure and self._may_try(call, site):
             stop_if_cancelled()
             wait = doubled(site.option("backoff"), call.tries - 1)
-            await self._context.world.back_off(wait, outcome.retry_after)
+            # What is judged again before each try is at hand only while the visit goes on.
+            may_pause = site.options is not None and not (site.recheck or site.judgement)
+            name = f"{call.id}/{call.attempts}"
+            backoff = Backoff(wait, outcome.retry_after, self._visit, name, may_pause)
+            if sleep := await back_off(self._context, backoff):
+                call.resting = sleep
+                raise Waiting(sleep)
         elif outcome.retry_after:
             self._frame.retry_after = max(self._frame.retry_after, outcome.retry_after)
 
@@ -241,12 +248,20 @@ class CallPipeline:
             call.status = "done" if outcome.happened else "in_doubt" if outcome.unsure else "open"
             if call.status == "open":
                 return
+        if call.key is not None:
+            self._note_key(call, call.key, outcome.generation)
         if outcome.made or call.in_doubt:
             call.made_in = self._frame.round
         if call.effect == "write":
             self._touch_reads(call)
         elif call.effect == "read" and not call.model and call.id in self._frame.calls:
             self._untouched[call.id] = call
+
+    def _note_key(self, call: CallState, key: str, generation: int) -> None:
+        call.generation = generation
+        for above in self._context.upwards() if call.has_happened else ():
+            if above.graph.may_release:
+                above.frame.spent[key] = generation
 
     def _touch_reads(self, write: CallState) -> None:
         effect_of = self._context.graph.effect_of

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from rolegraph._engine.calls.model_calls import ModelRequest
-from rolegraph._engine.world import DEFAULT_TIMEOUT, Attempt
+from rolegraph._engine.world import Attempt
 from rolegraph._graph.plans import Step
 from rolegraph._graph.spec import Policy
+from rolegraph._graph.spec.approvals import Approve
+from rolegraph._graph.spec.base import DEFAULT_TIMEOUT
 from rolegraph._graph.tools.registry import Tool
 from rolegraph._state.frame import CallState, Frame
 from rolegraph._state.recall import Order
@@ -24,6 +26,16 @@ class Judgement:
     scopes: list[tuple[Policy, dict[str, Any]]] = field(default_factory=list)  # What each read.
 
 
+@dataclass(frozen=True)
+class Asking:
+    """An `approve` that holds, with the names that its terms read."""
+
+    approve: Approve
+    names: Mapping[str, Any]
+    is_the_steps: bool = False  # So it reads the plan's values, and not the call's arguments.
+    why: str = ""
+
+
 @dataclass(kw_only=True)
 class CallSite:
     step: str
@@ -31,6 +43,7 @@ class CallSite:
     item: int | None = None
     options: Step | None = None
     approval: str = ""  # Why the step itself asks for approval.
+    asking: Asking | None = None
     reread: bool = False  # Its arguments rest on a read that was made again.
     recheck: Callable[[CallState], Awaitable[None]] | None = None
     afresh: bool = False  # As an attempt has it.

@@ -18,11 +18,11 @@ from rolegraph._engine.calls.identity import signature
 from rolegraph._engine.calls.model_calls import request_of_tool
 from rolegraph._engine.calls.pipeline import CallPipeline, Waiting
 from rolegraph._engine.calls.recheck import Recheck
-from rolegraph._engine.calls.site import CallSite
+from rolegraph._engine.calls.site import Asking, CallSite
 from rolegraph._engine.context import Context
 from rolegraph._engine.scheduler import remaining_paths, schedule
 from rolegraph._graph.plans import Plan, Step, ToolCall
-from rolegraph._graph.spec.edges import NAMED_ONLY
+from rolegraph._graph.spec.edges import is_named_only
 from rolegraph._state.frame import CallState, PlanState, Undo
 from rolegraph._state.provenance import Origin, origin_of
 from rolegraph._state.records import KeptRecord, StepRecord
@@ -30,7 +30,9 @@ from rolegraph._state.waits import Wait
 from rolegraph.errors import ToolFailure
 from rolegraph.run import Failure
 
-_NEVER_OPTIONAL = (*NAMED_ONLY, "budget")
+
+def _may_be_optional(failure: ToolFailure) -> bool:
+    return failure.kind != "budget" and not is_named_only(failure.kind, failure.data)
 
 
 @dataclass(slots=True)
@@ -144,7 +146,7 @@ class StepRunner:
             )
         if step.optional and not (step.optional == "some" and all(i.failure for i in items)):
             for item in items:
-                if item.failure and item.failure.kind not in _NEVER_OPTIONAL:
+                if item.failure and _may_be_optional(item.failure):
                     item.failure = None
         return self._finish(name, items, is_list and (not items or items[0].index == 0), reread_in)
 
@@ -271,6 +273,7 @@ class StepRunner:
             item=item.index,
             options=step,
             approval=why,
+            asking=Asking(step.approve, item.values, True) if step.approve and approve else None,
             reread=reread,
             recheck=check,
             request=request,

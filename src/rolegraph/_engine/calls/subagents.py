@@ -8,7 +8,7 @@ from rolegraph._base.codec import digest
 from rolegraph._engine.calls import identity
 from rolegraph._engine.context import Caller
 from rolegraph._graph.inputs import accept_arguments
-from rolegraph._graph.spec.edges import NAMED_ONLY
+from rolegraph._graph.spec.edges import NAMED_ONLY, is_named_only
 from rolegraph._graph.tools.registry import Tool
 from rolegraph._state.frame import CallState, Frame
 from rolegraph._state.records import Outcome
@@ -33,6 +33,7 @@ async def run_subagent(call: CallState, tool: Tool, caller: Caller) -> Outcome |
             raise ToolFailure("invalid", " ".join(p.message for p in error.problems)) from None
         id = next_child(call)
         call.child = Frame(id, graph.spec.first, above.vault.admit(given), seed=id, began=None)
+        call.child.tenant, call.child.labels = above.tenant, above.top.labels
     child = call.child
     # Begun anew, it would make its writes again. So a further try goes on from what failed.
     if child.status and identity.reopen(child):
@@ -58,6 +59,9 @@ def _escalation(tool: Tool, child: Frame) -> Outcome:
     is_unsure = bool(child.all_waits())
     kinds = {failure.kind for failure in child.failures}
     kind = next((named for named in reversed(NAMED_ONLY) if named in kinds), "escalated")
+    for failure in child.failures if kind == "escalated" else ():
+        if is_named_only(failure.kind, failure.data):
+            kind, data = failure.kind, data | {"unanswered": failure.data["unanswered"]}
     if child.reason == "budget" and not child.overspent:  # It was the caller's that ran out.
         kind = "budget"
     return Outcome(kind=kind, message=message, data=data, unsure=is_unsure)

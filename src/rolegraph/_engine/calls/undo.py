@@ -1,4 +1,4 @@
-"""Undo this lap's finished writes, the last first."""
+"""Take finished writes back: undo those of this lap, or release one that has failed since."""
 
 from __future__ import annotations
 
@@ -46,3 +46,16 @@ async def undo_lap(context: Context) -> list[Failure]:
         frame.unset([write.step] if write.step not in context.graph.spec.nodes else [])
         frame.results.pop(write.step, None)
     return []
+
+
+async def release(context: Context, key: str) -> None:
+    """Free a key that this run has spent or found spent. Its call is then no longer kept."""
+    frames = list(context.frame.family())
+    calls = [c for it in frames for c in it.calls.values() if c.key == key and c.status == "done"]
+    generations = [context.frame.spent.get(key), *(call.generation for call in calls)]
+    latest = max((it for it in generations if it is not None), default=None)
+    await context.world.release(context.vault.admit(key), latest, context.visit)
+    for call in calls:
+        call.status, call.undo = "undone", None
+        for above in context.upwards():
+            above.frame.remember(call)

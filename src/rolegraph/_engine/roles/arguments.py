@@ -7,7 +7,7 @@ from typing import Any
 
 from rolegraph._base.expressions import Expression
 from rolegraph._engine.context import Context
-from rolegraph._engine.world import DEFAULT_TIMEOUT
+from rolegraph._graph.spec.base import DEFAULT_TIMEOUT
 from rolegraph._graph.spec.nodes import Thinker
 from rolegraph._state.provenance import Origin, origin_of
 from rolegraph.errors import ToolFailure

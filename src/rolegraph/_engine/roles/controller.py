@@ -29,11 +29,12 @@ def counter(node: str, index: int, edge: Edge) -> str:
 
 def choose(context: Context) -> Choice:
     frame = context.frame
-    kinds = [failure.kind for failure in frame.failures] if frame.stage == "failing" else []
+    failures = frame.failures if frame.stage == "failing" else []
+    kinds = [failure.kind for failure in failures]
     values, choice = frame.names(), Choice()
-    uncaught, applicable = kinds, []
+    uncaught, applicable = failures, []
     for index, edge in enumerate(context.graph.spec.edges[frame.at]):
-        if not any(map(edge.catches, uncaught)) if kinds else edge.catch:
+        if not any(edge.catches(it.kind, it.data) for it in uncaught) if kinds else edge.catch:
             continue
         note: Considered = {"edge": index, "kind": edge.kind, "to": edge.target or edge.reason}
         choice.considered.append(note)
@@ -41,11 +42,11 @@ def choose(context: Context) -> Choice:
             note["repeats"] = True
         elif _applies(edge, frame.taken.get(counter(frame.at, index, edge), 0), values, note):
             applicable.append(index)
-            uncaught = [kind for kind in uncaught if not edge.catches(kind)]
+            uncaught = [it for it in uncaught if not edge.catches(it.kind, it.data)]
             if not uncaught:
                 choice.index = applicable[0]
                 return choice
-    choice.reason = uncaught[0] if uncaught else "exhausted"
+    choice.reason = uncaught[0].kind if uncaught else "exhausted"
     return choice
 
 

@@ -1,4 +1,4 @@
-"""Take an edge: undo, assign, count it, then go on or end the run."""
+"""Take an edge: undo, release, wait, assign, count it, then go on or end the run."""
 
 from __future__ import annotations
 
@@ -9,36 +9,42 @@ from rolegraph._base.expressions import EvaluationError
 from rolegraph._base.values import Unstorable
 from rolegraph._engine.calls import identity
 from rolegraph._engine.calls.pipeline import doubled
-from rolegraph._engine.calls.undo import undo_lap
+from rolegraph._engine.calls.undo import release, undo_lap
 from rolegraph._engine.context import Context
 from rolegraph._engine.roles.controller import counter
+from rolegraph._engine.waiting import back_off, question_at, sleep_at
+from rolegraph._engine.world import Backoff
 from rolegraph._graph.spec import Edge, Executor
 from rolegraph._state.provenance import Origin, origin_of
-from rolegraph._state.waits import Question
 from rolegraph.run import Failure, Status
 
 
 async def take(context: Context, index: int) -> None:
     frame = context.frame
     edge = context.graph.spec.edges[frame.at][index]
-    if edge.undo and not await _undo(context):
-        return
+    count, (woken, frame.woken) = counter(frame.at, index, edge), (frame.woken, None)
+    before = frame.taken.get(count, 0)
+    if woken is None:
+        if edge.undo and not await _undo(context):
+            return
+        if edge.release:
+            await release(context, edge.release(frame.names()))
+        if edge.wait:
+            id = digest(frame.id, frame.visit, count)[:12]
+            frame.stage, frame.waits = "paused", [sleep_at(context, edge, id)]
+            return
     frame.taking = None
-    _assign(context, edge)
+    _assign(context, edge, woken or {})
     if edge.target is None:
         output = context.vault.admit(edge.output(frame.names())) if edge.output else None
         end(context, "done" if edge.kind == "stop" else "escalated", edge.reason, output)
         return
-    count = counter(frame.at, index, edge)
-    before = frame.taken.get(count, 0)
     frame.taken[count] = before + 1
-    if edge.say and edge.for_:
-        question = context.vault.admit(edge.say(frame.names()))
-        id = digest(frame.id, count, before)[:12]
-        frame.waits = [Question(id, question, edge.for_)]
+    if edge.ask:
+        frame.waits = [question_at(context, edge, digest(frame.id, count, before)[:12])]
     if not edge.goes_on:
         identity.keep(frame, edge.kind)
-        if edge.kind in ("retry", "ask"):  # Going back, an executor means the plan that it ran.
+        if edge.goes_back:
             frame.planner = frame.planner_at.get(edge.target, frame.planner)
     elif edge.max:
         going_on = _plan_under_way(context, edge.target)
@@ -50,7 +56,8 @@ async def take(context: Context, index: int) -> None:
     )
     asked, frame.retry_after = frame.retry_after if edge.retry else 0.0, 0.0
     if edge.backoff or asked:
-        await context.world.back_off(doubled(edge.backoff or 0, before), asked)
+        backoff = Backoff(doubled(edge.backoff or 0, before), asked, context.visit, "edge", True)
+        frame.waits = [*filter(None, [await back_off(context, backoff)])]
 
 
 def _plan_under_way(context: Context, target: str) -> str | None:
@@ -80,12 +87,13 @@ async def _undo(context: Context) -> bool:
     return not failures and not frame.waits
 
 
-def _assign(context: Context, edge: Edge) -> None:
+def _assign(context: Context, edge: Edge, own: dict[str, Any]) -> None:
     frame = context.frame
     if edge.assignments:
-        values, assignments = frame.names(), edge.assignments.items()
+        values, assignments = frame.names() | own, edge.assignments.items()
+        origins = frame.origins | {name: Origin(reread_in=frame.lap) for name in own}
         new = {name: context.vault.admit(value(values)) for name, value in assignments}
-        parts = {name: origin_of(value.paths, frame.origins) for name, value in assignments}
+        parts = {name: origin_of(value.paths, origins) for name, value in assignments}
         frame.state = (frame.state or {}) | new
         old = frame.origins["state"].parts if "state" in frame.origins else {}
         blank = {name: Origin() for name in frame.state}

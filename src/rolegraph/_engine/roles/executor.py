@@ -75,6 +75,7 @@ def _enter(frame: Frame) -> Entry:
     if entry is None or entry.node != frame.at:
         usage, visits = replace(frame.usage), dict(frame.visits)
         entry = frame.entry = Entry(frame.at, usage, frame.failures, visits, frame.round)
+        entry.now = frame.now
     elif entry.round != frame.round:  # Reads may be made again, or the graph has changed.
         entry.round, entry.slots = frame.round, {}
     return entry

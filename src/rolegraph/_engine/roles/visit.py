@@ -9,6 +9,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
+from rolegraph._base.durations import moment
 from rolegraph._base.expressions import EvaluationError
 from rolegraph._base.secrets import mask_urls
 from rolegraph._base.values import Unstorable
@@ -31,7 +32,11 @@ async def visit(context: Context) -> None:
     frame, name = context.frame, context.frame.at
     try:
         _set_state(context)
-        if frame.stage == "paused" or _begin(context):
+        if frame.stage == "failing" and context.graph.spec.nodes[name].role != "controller":
+            end(context, "escalated", frame.failures[0].kind)  # Its question has expired.
+        elif frame.stage == "paused" or _begin(context):
+            if read_by_name(context.graph).now:
+                await _read_the_clock(context)
             if frame.stage in ("arriving", "failing") and _is_executor(context):
                 frame.entry = None
             frame.stage = "failing" if frame.stage == "failing" else "arriving"
@@ -47,6 +52,13 @@ async def visit(context: Context) -> None:
 
 def _is_executor(context: Context) -> bool:
     return isinstance(context.graph.spec.nodes[context.frame.at], Executor)
+
+
+async def _read_the_clock(context: Context) -> None:
+    """The time may change a finished write's arguments just as a read made again may."""
+    frame = context.frame
+    frame.now = moment(await context.world.time_of(context.visit, context.top.pauses))
+    frame.origins["meta.now"] = Origin(reread_in=frame.lap)
 
 
 def _set_state(context: Context) -> None:

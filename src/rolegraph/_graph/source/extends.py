@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from rolegraph._base.diagnostics import Fault
-from rolegraph._graph.source.files import locate
+from rolegraph._graph.source.limits import Limits
 from rolegraph._graph.source.positions import ADDED_TO, Source, Trail, entries
+from rolegraph._graph.source.reader import Reader
 from rolegraph.errors import GraphError
 
 _MOST_BASES = 20
 _SHORT_FORMS = {"input": "type", "models": "name"}
 
 
-def with_bases(source: Source, read: Callable[[Path], Source], below: int = 0) -> Source:
+def with_bases(source: Source, reader: Reader, limits: Limits, below: int = 0) -> Source:
     """Give the source as if all that it inherits were written in it, or raise `GraphError`."""
     if not isinstance(source.data, dict) or "extends" not in source.data:
         return source
@@ -26,8 +26,8 @@ def with_bases(source: Source, read: Callable[[Path], Source], below: int = 0) -
         if below == _MOST_BASES:
             message = f"this file extends itself, or is over {_MOST_BASES} files deep."
             raise Fault("dependency-cycle", message, "Extend a file that does not extend this.")
-        path = locate(name, source.path.parent if source.path else None)
-        base = with_bases(read(path), read, below + 1)
+        path = reader.locate(name, source.path.parent if source.path else None)
+        base = with_bases(reader.read(path, limits), reader, limits, below + 1)
         if not isinstance(base.data, dict):
             raise Fault("wrong-type", f"'{name}' is not a graph: it holds no mapping.")
     except Fault as fault:

@@ -29,13 +29,15 @@ def library() -> Path:
     return package / "library" if (package / "library").is_dir() else package.parents[1]
 
 
+def named(text: str, folder: Path | None) -> Path:
+    if text.startswith(LIBRARY_PREFIX):
+        return library() / text.removeprefix(LIBRARY_PREFIX).lstrip("/")
+    return (folder or Path()) / os.path.expanduser(text)  # noqa: PTH111 (it never raises)
+
+
 def locate(name: str | os.PathLike[str], folder: Path | None = None) -> Path:
     """Resolve the path of a file that must exist, or raise a `Fault`."""
-    text = os.fspath(name)
-    if text.startswith(LIBRARY_PREFIX):
-        path = library() / text.removeprefix(LIBRARY_PREFIX).lstrip("/")
-    else:
-        path = (folder or Path()) / os.path.expanduser(text)  # noqa: PTH111 (it never raises)
+    path = named(text := os.fspath(name), folder)
     try:
         if path.is_dir():
             raise Fault("no-file", f"'{text}' is a folder.", "Name a file in it.")

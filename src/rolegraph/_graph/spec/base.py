@@ -28,6 +28,8 @@ from rolegraph._base.expressions import CONSTANTS, Expression
 from rolegraph._base.values import Written
 
 RESERVED = ("input", "state", "failures", "meta")
+DEFAULT_TIMEOUT = 300.0
+MOST_DOUBLINGS = 10  # Of a back-off.
 
 
 def _unknown(marked: tuple[str, list[str]]) -> None:
@@ -65,6 +67,14 @@ class Model(BaseModel):
     def overlaid(self, other: Self) -> Self:
         """Give a copy in which the keys that `other` sets have its values."""
         return self.model_copy(update={key: getattr(other, key) for key in other.model_fields_set})
+
+
+def without_blanks(data: Any, keys: tuple[str, ...]) -> Any:
+    """Left blank, each of these keys would fail open."""
+    for key in keys if isinstance(data, Mapping) else ():
+        if data.get(key, ...) in (None, "", [], {}):
+            raise Fault("wrong-type", f"`{key}` is empty.", "Give it a value, or remove it.")
+    return data
 
 
 def parsed_by(parse: Callable[[Any], Any]) -> GetPydanticSchema:

@@ -9,12 +9,13 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import WithJsonSchema, model_validator
+from pydantic import model_validator
 
 from rolegraph._base.codec import show
 from rolegraph._base.diagnostics import Fault
-from rolegraph._base.durations import WRITTEN, seconds_of
+from rolegraph._base.durations import seconds_of
 from rolegraph._base.expressions import EvaluationError, Expression
+from rolegraph._graph.spec.approvals import Approval
 from rolegraph._graph.spec.base import (
     Backoff,
     Expr,
@@ -28,8 +29,10 @@ from rolegraph._graph.spec.base import (
     Timeout,
     one_or_more,
     parsed_by,
+    without_blanks,
 )
 from rolegraph._graph.spec.steps import ToolCall
+from rolegraph._graph.spec.times import duration, text_or_number
 
 RULES = ("bind", "given", "require", "confirm", "quota")
 
@@ -72,22 +75,17 @@ def _lifetime(data: Any) -> float:
         raise Fault("wrong-type", message, hint) from None
 
 
-def _duration(data: Any) -> Expression:
-    is_written = isinstance(data, str) and WRITTEN.fullmatch(data)
-    duration = Expression(data, (), lambda _: data) if is_written else Expression.of(data)
-    try:
-        if not duration.names and not seconds_of(duration({})):
-            raise Fault("wrong-type", "a period of no length limits nothing.", "Write one, as 1d.")
-    except EvaluationError as error:
-        raise Fault("wrong-type", f"{error}.") from None
-    return duration
+def _period(data: Any) -> Expression:
+    period = duration(data)
+    if not period.names and not seconds_of(period({})):
+        raise Fault("wrong-type", "a period of no length limits nothing.", "Write one, as 1d.")
+    return period
 
 
-_text_or_number = WithJsonSchema({"type": ["string", "number"]})
-_Duration = Annotated[Expression, parsed_by(_duration), _text_or_number]
+_Period = Annotated[Expression, parsed_by(_period), text_or_number]
 _Call = Annotated[ToolCall, parsed_by(ToolCall.of)]
 _Rate = Annotated[Rate, parsed_by(Rate.of)]
-_Lifetime = Annotated[float, parsed_by(_lifetime), _text_or_number]
+_Lifetime = Annotated[float, parsed_by(_lifetime), text_or_number]
 
 
 class Quota(Model):
@@ -95,27 +93,19 @@ class Quota(Model):
 
     sum: Annotated[Expr | None, "What each call adds. Without it, calls are counted."] = None
     max: Annotated[Expr, "The most that the period may hold."]
-    per: Annotated[_Duration, "The length of the sliding period, such as 1d."]
+    per: Annotated[_Period, "The length of the sliding period, such as 1d."]
     by: Annotated[Expr | None, "Count separately for each value of this."] = None
 
     @model_validator(mode="before")
     @classmethod
     def _refuse_blanks(cls, data: Any) -> Any:
-        return _without_blanks(data, ("sum", "by"))
+        return without_blanks(data, ("sum", "by"))
 
     @property
     def sentence(self) -> str:
         what = f"the sum of {self.sum.text}" if self.sum else "the number of calls"
         each = f" for each {self.by.text}" if self.by else ""
         return f"{what}{each} is at most {self.max.text} in {self.per.text}"
-
-
-def _without_blanks(data: Any, keys: tuple[str, ...]) -> Any:
-    """Left blank, each of these keys would fail open."""
-    for key in keys if isinstance(data, Mapping) else ():
-        if data.get(key, ...) in (None, "", [], {}):
-            raise Fault("wrong-type", f"`{key}` is empty.", "Give it a value, or remove it.")
-    return data
 
 
 class Policy(Model):
@@ -130,7 +120,7 @@ class Policy(Model):
         _Lifetime | None, "How long its provider keeps an idempotency key, such as 23h, or forever."
     ] = None
     approve: Annotated[
-        Expr | None, "A condition over its arguments, under which a person must approve."
+        Approval | None, "A condition over its arguments, under which a person must approve."
     ] = None
     timeout: Timeout | None = None
     retry: Retry | None = None
@@ -153,7 +143,7 @@ class Policy(Model):
         if isinstance(data, Mapping) and "certain" in data:
             message = "`certain` holds Python classes, so a policy cannot give it."
             raise Fault("unknown-key", message, "Write it as @tool(certain=[CardError, …]).")
-        return _without_blanks(data, ("idempotent_for", *RULES))
+        return without_blanks(data, ("idempotent_for", *RULES))
 
     @cached_property
     def has_rules(self) -> bool:

@@ -18,6 +18,7 @@ from rolegraph._base.diagnostics import Fault
 from rolegraph._base.expressions import EvaluationError, Expression, Path, parse
 from rolegraph._base.expressions.compiler import loop_names, unpack
 from rolegraph._base.values import type_name
+from rolegraph._graph.spec.approvals import Approval
 from rolegraph._graph.spec.base import (
     Backoff,
     Expr,
@@ -192,7 +193,7 @@ class Step(Model):
     timeout: Annotated[_Timeout | None, "Seconds for one try, as an expression."] = None
     optional: Annotated[_Optional, "A failure gives None; with some, unless all do."] = False
     merge: Annotated[Flag, "If false, equal reads are each made, as samples must be."] = True
-    approve: Annotated[Expr | None, "If this is true, a person must approve the call."] = None
+    approve: Annotated[Approval | None, "If this is true, a person must approve the call."] = None
     recheck: Annotated[
         list[_Reread], listed, "Expressions that are read again just before the call."
     ] = []
@@ -211,6 +212,8 @@ class Step(Model):
         found = [("call", part) for part in self.call.parts]
         options = {"when": self.when, "approve": self.approve, "timeout": self.timeout}
         found += [(key, part) for key, part in options.items() if part]
+        terms = self.approve and self.approve.terms
+        found += [("approve", part) for part in terms.parts] if terms else []
         return found + [("recheck", part) for part in self.recheck]
 
     def reads(self, name: str) -> list[tuple[str, Path]]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import datetime as dt
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, TypeVar, overload
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -27,7 +27,7 @@ def tool(
     key: str | None = None,
     certain: type[BaseException] | Sequence[type[BaseException]] | None = None,
     idempotent_for: float | str | dt.timedelta | None = None,
-    approve: bool | str | None = None,
+    approve: bool | str | Mapping[str, Any] | None = None,
     timeout: float | None = None,
     retry: int | None = None,
     backoff: float | None = None,

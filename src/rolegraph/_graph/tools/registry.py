@@ -23,6 +23,7 @@ from rolegraph._graph.plans import Effect, identifier
 from rolegraph._graph.source import Source, locate
 from rolegraph._graph.source.files import portable, shipped_hint
 from rolegraph._graph.spec import GraphSpec, Policy
+from rolegraph._graph.spec.approvals import Approve
 from rolegraph._graph.spec.models import PromptTool, reply_model
 from rolegraph._graph.spec.policies import RULES
 from rolegraph._graph.tools.conditions import holds
@@ -60,7 +61,7 @@ class Tool:
     name: str
     function: Function
     policy: Policy
-    approve: tuple[Expression, ...] = ()  # Any one of these that holds asks for approval.
+    approve: tuple[Approve, ...] = ()  # Any one of these that holds asks for approval.
     description: str = ""
     result_schema: dict[str, Any] | None = None  # Where the function's annotation is not to say.
     prompt: PromptTool | None = None
@@ -231,7 +232,11 @@ class Supplied:
     references: list[str] = field(default_factory=list)  # As another process can load them.
 
     def add(self, given: Any, name: str | None = None) -> None:
-        if isinstance(given, Mapping) and name is None:
+        if isinstance(given, Supplied):
+            self.tools += given.tools
+            self.graphs |= given.graphs
+            self.references += given.references
+        elif isinstance(given, Mapping) and name is None:
             for key, part in given.items():
                 self.add(part, key)
         elif isinstance(given, str | os.PathLike):

@@ -27,6 +27,7 @@ from rolegraph._runtime.telemetry import under
 from rolegraph._state.frame import Frame
 
 FRAME = "__frame__"  # The channel in which an app's checkpoints hold a run's frame.
+REFUSED = "__refused__"  # And why the last reply to its pause was not taken.
 BEGIN = "__begin__"
 PAUSE = "__pause__"
 NO_LIMIT = 2**62  # The graph's own bounds end a run, so LangGraph's must not.
@@ -36,12 +37,12 @@ Step: TypeAlias = Callable[[State, RunnableConfig], Awaitable[Frame]]
 
 
 def build(
-    graph: Graph, begin: Step, visit: Step, pause: Step | None = None
+    graph: Graph, begin: Step, visit: Step, pause: Step | None = None, *, pins: bool = False
 ) -> StateGraph[Any, Any, Any, Any]:
     """Wire the graph. Without `pause`, a run that must wait just leaves it.
 
     With `pause` it is for an app: its state has the inputs and the frame, and sync code can invoke
-    it too.
+    it too. With `pins`, runs of the graph's other versions may pass through it.
     """
     embedded = pause is not None
     spec = graph.spec
@@ -61,7 +62,9 @@ def build(
     said = {"messages": list[AnyMessage]} if embedded and is_chat(graph) else {}
     outputs |= {name: Annotated[kind, EphemeralValue] for name, kind in said.items()}
     texts = {name: Annotated[outputs[name], Lasting] for name in ("reason", "output")}
-    state = typed_dict("State", channels | outputs | texts | {FRAME: str})
+    state = typed_dict(
+        "State", channels | outputs | texts | {FRAME: str, REFUSED: Annotated[str, Fleeting]}
+    )
     builder = StateGraph(
         state,
         input_schema=typed_dict("Input", inputs or {BEGIN: NotRequired[None]}),
@@ -77,16 +80,16 @@ def build(
     pausing = []
     for name, node in spec.nodes.items():
         edges = spec.edges[name]
-        targets = [PAUSE if edge.ask else edge.target or END for edge in edges]
+        targets = [PAUSE if edge.ask or edge.wait else edge.target or END for edge in edges]
         if node.role != "controller":
             targets += (spec.path_to_controller(name) or [END])[-1:]
         if node.role == "executor" or any(edge.undo for edge in edges):
             targets.append(PAUSE)
             pausing.append(name)
-        pausing += [edge.ask for edge in edges if edge.ask]
+        pausing += [edge.ask or name for edge in edges if edge.ask or edge.wait]
         add(name, visit, [END if t == PAUSE and not pause else t for t in targets])
     add(BEGIN, begin, [spec.first])
-    if pause and pausing:
+    if pause and (pausing or pins):
         add(PAUSE, pause, pausing)
     builder.add_edge(START, BEGIN)
     return builder
@@ -135,7 +138,10 @@ def _node(graph: Graph, name: str, step: Step, embedded: bool) -> Any:
             return Command(update={FRAME: frame.dumps()} | ending(graph, frame), goto=END)
         status = "waiting" if frame.waits else "running"
         update = {FRAME: frame.dumps(), "status": status, "reason": None, "output": None}
-        return Command(update=update, goto=PAUSE if frame.waits else frame.at)
+        update |= {REFUSED: state[REFUSED]} if state.get(REFUSED) and name == PAUSE else {}
+        # Each node visits whichever the frame is at, so any stands in for one that has gone.
+        node = frame.at if frame.at in graph.spec.nodes else graph.spec.first
+        return Command(update=update, goto=PAUSE if frame.waits else node)
 
     def blocking(state: State, config: RunnableConfig) -> Command[Any]:
         return block_on(node(state, config))

@@ -28,7 +28,7 @@ from rolegraph._graph.graph import Graph
 from rolegraph._graph.inputs import accept_input
 from rolegraph._graph.spec.inputs import to_messages
 from rolegraph._hosts.host import Home, Options, Resumption
-from rolegraph._hosts.langgraph.compile import FRAME, NO_LIMIT, State, build, is_chat
+from rolegraph._hosts.langgraph.compile import FRAME, NO_LIMIT, REFUSED, State, build, is_chat
 from rolegraph._hosts.langgraph.interrupts import from_reply, to_interrupt
 from rolegraph._hosts.lifecycle import Lifecycle, new_run_id
 from rolegraph._hosts.local import LocalHost
@@ -37,7 +37,10 @@ from rolegraph._hosts.threads import Thread
 from rolegraph._journal import Lease
 from rolegraph._runtime.resources import RunResources
 from rolegraph._runtime.telemetry import Watch
+from rolegraph._runtime.tenant_store import store_of
 from rolegraph._state.frame import Frame
+from rolegraph._state.run_keys import id_of
+from rolegraph._state.waits import Sleep
 from rolegraph.errors import RunError
 from rolegraph.events import RunFinished
 
@@ -49,9 +52,9 @@ def compile_graph(
 ) -> CompiledStateGraph[Any, Any, Any, Any]:
     assert isinstance(local.host, LocalHost)
     host = EmbeddedHost(local.graph, local.journal, local.host.store)
-    steps = _Steps(replace(local, host=host), is_tool)
+    steps = _Steps(replace(local, host=host, others={}), is_tool)
     steps.warn_if_unsafe(checkpointer)
-    builder = build(local.graph, steps.begin, steps.visit, steps.pause)
+    builder = build(local.graph, steps.begin, steps.visit, steps.pause, pins=local.pins)
     compiled = builder.compile(checkpointer, store=store, name=local.graph.name)
     return compiled.with_config(recursion_limit=NO_LIMIT)
 
@@ -69,11 +72,12 @@ class EmbeddedHost(LocalHost):
         if options.node != frame.at:
             return
         resources = self._take(frame.id) or RunResources(
-            self.store, Watch(frame.id, self.graph.name, None)
+            self.store, Watch(id_of(frame.id), self.graph.name, None)
         )
-        resources.store = self.store if runtime.store is None else runtime.store
+        store = self.store if runtime.store is None else runtime.store
+        resources.store = store_of(frame.id, store, is_labelled=bool(frame.labels))
         resources.watch.emit = runtime.stream_writer
-        session, goes_on = self._session(lease, resumption, resources), False
+        session, goes_on = self._session(lease, resumption, resources, options), False
         try:
             async with session.listening():
                 await session.visit()
@@ -100,8 +104,14 @@ class EmbeddedHost(LocalHost):
 
 def _options(config: RunnableConfig, frame: Frame | None = None) -> Options:
     settings = config.get("configurable", {})
-    is_allowed = bool(settings.get("allow_changed"))
-    return Options(by=settings.get("answered_by"), allow_changed=is_allowed, frame=frame)
+    return Options(
+        by=settings.get("answered_by"),
+        groups=settings.get("answered_groups") or (),
+        allow_changed=bool(settings.get("allow_changed")),
+        tenant=settings.get("rolegraph_tenant"),
+        labels=settings.get("rolegraph_labels"),
+        frame=frame,
+    )
 
 
 def _converses(graph: Graph) -> bool:
@@ -181,21 +191,24 @@ class _Steps:
         return _told(await self._lifecycle.resume(frame.id, {}, options))
 
     async def pause(self, state: State, config: RunnableConfig) -> Frame:
+        """Take one reply, and leave the node, if only to come back to it.
+
+        LangGraph gives a node all its earlier replies each time, and they would count as the words
+        of whoever answers now.
+        """
+
         def options() -> Options:  # With a frame of its own each time, as a refusal may spoil one.
             return _options(config, Frame.of(state[FRAME]))
 
-        paused = Frame.of(state[FRAME])
-        requests = [wait.request() for wait in paused.waits]
-        shown = to_interrupt(requests)
-        # Refuse a changed graph before a reply is spent on it.
-        has_changed(self._lifecycle.graph, paused, allowed=_options(config).allow_changed)
-        while True:
-            reply = interrupt(shown)  # LangGraph keeps a wrong reply, so ask again, not raise.
-            try:
-                answers = from_reply(requests, reply)
-                frame = await self._lifecycle.resume(paused.id, answers, options())
-            except RunError as error:  # It may also have been cancelled, or answered elsewhere.
-                frame = await self._lifecycle.resume(paused.id, {}, options())
-                shown = shown | {"error": str(error)}
-            if frame.status or frame.pauses > paused.pauses:
-                return _told(frame)
+        lifecycle, paused, refused = self._lifecycle, Frame.of(state[FRAME]), state.pop(REFUSED, "")
+        requests = [wait.request() for wait in paused.waits if not isinstance(wait, Sleep)]
+        shown = to_interrupt(requests, [sleep.shown() for sleep in paused.sleeps()])
+        if not lifecycle.pins:  # Refuse a changed graph before a reply is spent on it.
+            has_changed(lifecycle.graph, paused, allowed=_options(config).allow_changed)
+        reply = interrupt(shown | ({"error": refused} if refused else {}))
+        try:
+            return _told(await lifecycle.resume(paused.id, from_reply(requests, reply), options()))
+        except RunError as error:  # It may also have been cancelled, or answered elsewhere.
+            frame = await lifecycle.resume(paused.id, {}, options())
+            state[REFUSED] = str(error) if frame.waits else ""
+            return frame if frame.waits else _told(frame)

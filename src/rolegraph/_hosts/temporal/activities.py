@@ -29,7 +29,9 @@ from rolegraph._runtime.live import LiveWorld
 from rolegraph._runtime.recorded_calls import call_record
 from rolegraph._runtime.resources import RunResources
 from rolegraph._runtime.telemetry import Watch
+from rolegraph._runtime.tenant_store import store_of
 from rolegraph._state.records import CallRecord, FunctionRecord, Outcome, VisitId, non_defaults
+from rolegraph._state.run_keys import id_of
 
 MOST_DELIVERIES = 10  # A call that kills its worker must not go on killing them all.
 
@@ -52,7 +54,8 @@ class CallActivities:
         graph, run, info = self.host.graph, lease.run, activity.info()
         await lease.flush()
         spent = job["now"] + (info.started_time - info.scheduled_time).total_seconds()
-        resources = _WorkerResources(self.host.store, Watch(run, graph.name, None))
+        store = store_of(run, self.host.store, is_labelled=job["is_labelled"])
+        resources = _WorkerResources(store, Watch(id_of(run), graph.name, None))
         invoker, durations = Invoker(Vault(run), resources), self.host.journal.durations(graph.name)
         try:
             world = LiveWorld(graph, lease, invoker, durations, spent=spent, retraces=True)
@@ -125,6 +128,11 @@ class CallActivities:
 
     async def free(self, job: Job) -> Job | None:
         await lease_for(self.host.journal, job).free(job["key"], job["call"])
+        return {}
+
+    async def release(self, job: Job) -> Job | None:
+        lease = lease_for(self.host.journal, job)
+        await lease.release(job["key"], job["generation"], VisitId(**job["visit"]))
         return {}
 
 

@@ -26,8 +26,8 @@ from temporalio.common import WorkflowIDConflictPolicy
 from rolegraph._base.concurrency import stop_if_cancelled
 from rolegraph._base.secrets import Vault
 from rolegraph._graph.graph import Graph
+from rolegraph._hosts.answering import who_answers
 from rolegraph._hosts.host import Home, Options, Resumption
-from rolegraph._hosts.lifecycle import who_answers
 from rolegraph._hosts.readiness import require_tools
 from rolegraph._hosts.temporal.compatibility import require_fit, shape_of
 from rolegraph._hosts.temporal.connection import Server
@@ -35,12 +35,13 @@ from rolegraph._hosts.temporal.payloads import pack
 from rolegraph._journal import Journal, Lease
 from rolegraph._state.events import events_of
 from rolegraph._state.frame import Frame
-from rolegraph._state.records import GraphRecord
-from rolegraph.errors import RunError
+from rolegraph._state.run_keys import id_of
+from rolegraph.errors import NotAllowed, RunBusy, RunError
 
 _LOOK_AFTER = 5.0  # Seconds between looks at the health of a run that is being waited for.
 _TASK_TIMEOUT = dt.timedelta(seconds=10)  # After this, a lost worker's workflows go to another.
 _RUNNING = WorkflowExecutionStatus.RUNNING
+_REFUSALS = {kind.__name__: kind for kind in (RunBusy, NotAllowed)}
 
 
 class TemporalHost:
@@ -51,6 +52,11 @@ class TemporalHost:
         self.graph, self.journal, self.store = graph, journal, store
         self.home, self._shape = Home(temporal=address), shape_of(graph)
         self._worker_seen = -_LOOK_AFTER
+
+    def for_graph(self, graph: Graph) -> TemporalHost:
+        host = TemporalHost(graph, self.journal, self.store, self.address)
+        host.server = self.server
+        return host
 
     async def queue(self) -> str:
         await self.server.connect()
@@ -88,15 +94,15 @@ class TemporalHost:
                 )
         else:
             await self.require_worker(f"Run {run} is as it was.")
-            is_changed = any(isinstance(record, GraphRecord) for record in resumption.records)
-            await self._leave_old_queue(run, is_forced=is_changed or resumption.was != "running")
+            is_forced = bool(resumption.graph) or resumption.was != "running"
+            await self.leave_old_queue(run, is_forced=is_forced)
             await follower.skip()
-            await self._send(run, resumption.given, who_answers(options.by))
+            await self._send(run, resumption.given, options)
         begun: set[tuple[str, int]] = set()
 
         async def tell() -> None:
             if options.emit:
-                for event in events_of(run, await follower.fresh(), begun):
+                for event in events_of(id_of(run), await follower.fresh(), begun):
                     options.emit(event)
 
         return await self._outcome(run, tell)
@@ -113,7 +119,7 @@ class TemporalHost:
             )
         self._worker_seen = time.monotonic()
 
-    async def _leave_old_queue(self, run: str, *, is_forced: bool) -> None:
+    async def leave_old_queue(self, run: str, *, is_forced: bool) -> None:
         """End a workflow that this graph's workers cannot replay. To the run that is a crash."""
         old = await self.server.describe(run)
         if old is None or old.status != _RUNNING or old.task_queue == await self.queue():
@@ -130,12 +136,25 @@ class TemporalHost:
             "task_timeout": _TASK_TIMEOUT,
         }
 
-    async def _send(self, run: str, answers: dict[str, Any], by: str | None) -> None:
+    async def wake(self, run: str) -> None:
+        """Have a run's workflow look at the journal, starting one if it has none."""
+        client, settings = await self.server.connect(), await self._workflow(run)
+        with self.server.asking():
+            await client.start_workflow(
+                "rolegraph.run",
+                run,
+                **settings,
+                start_signal="wake",
+                rpc_timeout=self.server.timeout,
+            )
+
+    async def _send(self, run: str, answers: dict[str, Any], options: Options) -> None:
         """Give the answers to the run's workflow, starting one if it has none."""
         client, settings = await self.server.connect(), await self._workflow(run)
+        groups = [options.groups] if isinstance(options.groups, str) else list(options.groups or ())
         sending = client.execute_update_with_start_workflow(
             "answer",
-            pack(run, {"answers": answers, "by": by}),
+            pack(run, {"answers": answers, "by": who_answers(options.by), "groups": groups}),
             start_workflow_operation=WithStartWorkflowOperation("rolegraph.run", run, **settings),
         )
         with self.server.asking():
@@ -148,7 +167,8 @@ class TemporalHost:
                 await self.require_worker(again)
             sending.result()
         except WorkflowUpdateFailedError as error:
-            raise RunError(getattr(error.cause, "message", None) or again) from None
+            kind = _REFUSALS.get(getattr(error.cause, "type", ""), RunError)
+            raise kind(getattr(error.cause, "message", None) or again) from None
         except WorkflowUpdateRPCTimeoutOrCancelledError:
             stop_if_cancelled()
             raise RunError(f"Temporal at {self.address} did not reply. {again}") from None
@@ -169,11 +189,13 @@ class TemporalHost:
         return frame
 
     async def _at_rest(self, run: str) -> Frame | None:
-        if (await self.journal.find(run)).status == "running":
+        if (await self.journal.find(run)).stored_status in ("queued", "running"):
+            return None
+        if await self.journal.schedule.is_due(run):
             return None
         stored = await self.journal.load(run)  # Someone may have answered meanwhile.
-        frame = stored.frame
-        return frame if frame.status or (stored.row.status == "waiting" and frame.waits) else None
+        frame, is_waiting = stored.frame, stored.row.stored_status == "waiting"
+        return frame if frame.status or (is_waiting and frame.waits) else None
 
     async def _look_after(self, run: str) -> None:
         found = await self.server.describe(run)
@@ -190,13 +212,13 @@ class TemporalHost:
                 )
         elif found and found.status == WorkflowExecutionStatus.CONTINUED_AS_NEW:
             return
-        elif (await self.journal.find(run)).status == "running":
+        elif (await self.journal.find(run)).stored_status == "running":
             raise RunError(
-                f"The workflow of run {run} has stopped: {await self._why_stopped(run)}. "
+                f"The workflow of run {run} has stopped: {await self.why_stopped(run)}. "
                 f"No write was started unrecorded; resume run {run} to go on."
             )
 
-    async def _why_stopped(self, run: str) -> str:
+    async def why_stopped(self, run: str) -> str:
         handle = (await self.server.connect()).get_workflow_handle(self.server.workflow_id(run))
         try:
             with self.server.asking():

@@ -101,7 +101,7 @@ class Server:
 
     async def _until_at_rest(self, run: str) -> None:
         for _ in range(40):  # Then Temporal is asked again whether the worker lives.
-            if (await self.journal.find(run)).status != "running":
+            if (await self.journal.find(run)).stored_status != "running":
                 return
             await asyncio.sleep(0.05)
         raise RunBusy(f"A worker is at run {run}.")

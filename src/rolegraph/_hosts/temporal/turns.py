@@ -13,12 +13,19 @@ from temporalio import activity
 
 from rolegraph._base.codec import digest
 from rolegraph._engine.answers import apply_answers
+from rolegraph._hosts.cancelling import end_as_cancelled
 from rolegraph._hosts.host import Options
-from rolegraph._hosts.lifecycle import Lifecycle, end_as_cancelled
+from rolegraph._hosts.lifecycle import Lifecycle
 from rolegraph._hosts.temporal.payloads import borrow, read_records, write_records
 from rolegraph._journal import Journal, SharedLease
 from rolegraph._state.frame import Frame
-from rolegraph._state.records import AnswerRecord, FunctionRecord, NodeRecord, StepRecord
+from rolegraph._state.records import (
+    AnswerRecord,
+    ClockRecord,
+    FunctionRecord,
+    NodeRecord,
+    StepRecord,
+)
 
 Job = dict[str, Any]
 
@@ -46,8 +53,9 @@ class TurnActivities:
             return None
         apply_answers(self.lifecycle.graph, frame, resumption.answers)
         records = await journal.records_since(run, frame.visit + (frame.stage != "paused"))
-        needed = (r for r in records if isinstance(r, StepRecord | NodeRecord | FunctionRecord))
-        return {"token": lease.token, "frame": frame, "records": write_records(needed)}
+        kinds = StepRecord, NodeRecord, FunctionRecord, ClockRecord
+        needed = write_records(record for record in records if isinstance(record, kinds))
+        return {"token": lease.token, "frame": frame, "records": needed, "now": lease.now()}
 
     async def checkpoint(self, job: Job) -> Job | None:
         """Store the frame between two visits. None: the run must not go on."""
@@ -75,15 +83,21 @@ class TurnActivities:
         else:
             await lease.save(frame, is_last=True)
         await journal.drop_blob(run, job["frame"])
-        return {"has_ended": frame.status is not None}
+        due = lease.now() if await self.lifecycle.is_due(frame) else frame.due()
+        return {"has_ended": frame.status is not None, "sleep": due and due - lease.now()}
 
     async def answer(self, job: Job) -> Job | None:
         """Store answers, all or none, or raise `RunError`."""
         journal, run, given = self.lifecycle.journal, job["run"], job["answers"]
         if activity.info().attempt > 1 and isinstance(given, dict):
-            known = {r.id: r.answer for r in await journal.records(run, AnswerRecord)}
+            known = {
+                r.id: r.answer
+                for r in await journal.records(run, AnswerRecord)
+                if r.by == job["by"]
+            }
             if digest({id: known.get(id) for id in given}) == digest(given):
                 return {}
-        lease, options = await journal.take_over(run), Options(by=job["by"], allow_changed=True)
+        lease = await journal.take_over(run)
+        options = Options(by=job["by"], groups=job["groups"], allow_changed=True)
         await (await self.lifecycle.check(run, given, options)).commit(lease)
         return {}

@@ -7,7 +7,7 @@ import contextlib
 import datetime as dt
 import logging
 import weakref
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from typing import Any
 
 from temporalio import activity
@@ -24,11 +24,13 @@ from temporalio.worker import (
 from rolegraph._base.concurrency import in_thread, shielded
 from rolegraph._base.diagnostics import describe
 from rolegraph._base.secrets import mask_urls
+from rolegraph._hosts.host import Options
 from rolegraph._hosts.lifecycle import Lifecycle
 from rolegraph._hosts.readiness import set_up_models
 from rolegraph._hosts.temporal.activities import CallActivities
 from rolegraph._hosts.temporal.client import TemporalHost
 from rolegraph._hosts.temporal.payloads import pack, unpack
+from rolegraph._hosts.temporal.sweeper import Sweeper
 from rolegraph._hosts.temporal.turns import Job, TurnActivities
 from rolegraph._hosts.temporal.workflow import RunWorkflow, WithGraph
 from rolegraph._journal import Cancelled, Superseded
@@ -69,17 +71,37 @@ async def serve(
     queues = {await host.queue(): host for host in hosts}
     for queue, host in queues.items():  # It finds a wrong namespace or key, and says so.
         await host.server.has_worker(queue, wait=False)
-    workflows = _Workflows()
-    workers = [await _worker(host, queue, workflows) for queue, host in queues.items()]
-    running = [asyncio.create_task(worker.run()) for worker in workers]
+    workflows, workers = _Workflows(), dict[str, tuple[Worker, asyncio.Task[None]]]()
+    stopped, adding = asyncio.Event(), asyncio.Lock()
+
+    def watched(work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        (task := asyncio.create_task(work)).add_done_callback(lambda _: stopped.set())
+        return task
+
+    async def add(host: TemporalHost) -> None:
+        async with adding:
+            if (queue := await host.queue()) not in workers:
+                worker = await _worker(host, queue, workflows)
+                workers[queue] = worker, watched(worker.run())
+
+    sweepers = [Sweeper(Lifecycle(it.graph, it.journal, it), add) for it in queues.values()]
+    sweeping: list[asyncio.Task[None]] = []
     try:
+        for host in queues.values():
+            await add(host)
+        sweeping += [watched(sweeper.serve(Options())) for sweeper in sweepers]
         if ready:
             ready(list(queues))
-        await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
+        await stopped.wait()
     finally:
-        going = [w for w, task in zip(workers, running, strict=True) if not task.done()]
+        for task in sweeping:
+            task.cancel()
+        swept = await shielded(asyncio.gather(*sweeping, return_exceptions=True))
+        going = [worker for worker, task in workers.values() if not task.done()]
         await shielded(asyncio.gather(*(worker.shutdown() for worker in going)))
+        running = (task for _, task in workers.values())
         faults = await shielded(asyncio.gather(*running, return_exceptions=True))
+        faults += [fault for fault in swept if isinstance(fault, Exception)]
         await shielded(in_thread(workflows.evict))
     causes = "; ".join(describe(fault.__cause__ or fault) for fault in faults if fault)
     raise RunError(f"The worker has stopped: {mask_urls(causes)}")
@@ -87,7 +109,7 @@ async def serve(
 
 async def _worker(host: TemporalHost, queue: str, workflows: _Workflows) -> Worker:
     calls, turns = CallActivities(host), TurnActivities(Lifecycle(host.graph, host.journal, host))
-    jobs = [calls.call, calls.look_up, calls.apply, calls.free]
+    jobs = [calls.call, calls.look_up, calls.apply, calls.free, calls.release]
     jobs += [turns.load, turns.checkpoint, turns.stash, turns.rest, turns.answer]
     return Worker(
         await host.server.connect(),

@@ -66,6 +66,7 @@ class RunWorkflow:
         self._lock = asyncio.Lock()  # Answers are judged between turns, one update at a time.
         self._is_due, self._has_ended, self._is_cancelled = True, False, False
         self._turn: _Turn | None = None
+        self._sleep: float | None = None  # Seconds from the last pause to what is due first.
 
     @workflow.run
     async def run(self, run: str) -> None:
@@ -86,6 +87,12 @@ class RunWorkflow:
     async def _take_turns(self) -> bool:
         """True: the run has ended. False: it must go on in a new history."""
         while True:
+            if self._sleep is not None:  # Whatever comes first cancels the timer.
+                with contextlib.suppress(TimeoutError):
+                    await workflow.wait_condition(
+                        lambda: self._is_due, timeout=max(self._sleep, 0.001)
+                    )
+                self._is_due, self._sleep = True, None
             await workflow.wait_condition(
                 lambda: workflow.all_handlers_finished() and (self._is_due or self._has_ended)
             )
@@ -112,16 +119,23 @@ class RunWorkflow:
         rested = await turn.world.rest()
         self._turn, self._has_ended = None, bool(rested and rested["has_ended"])
         self._is_due |= not self._has_ended and not (rested and turn.frame.waits)
+        self._sleep = None if self._is_due else rested["sleep"]
+
+    @workflow.signal(name="wake")
+    def wake(self) -> None:
+        """Look at the journal, which holds the events. So a repeated signal changes nothing."""
+        self._is_due = True
 
     @workflow.update(name="answer")
     async def answer(self, given: RawValue) -> None:
-        """Take `{"answers": {ID: ANSWER, …}, "by": NAME}`, or fail and leave the run as it was."""
+        """Take `{"answers": {ID: ANSWER, …}, "by": NAME, "groups": […]}`, or change nothing."""
         try:
             sent = unpack(given)
             job = {
                 "run": self._run,
                 "answers": sent["answers"],
                 "by": sent["by"] and str(sent["by"]),
+                "groups": sent.get("groups") or [],
             }
         except (ValueError, TypeError, KeyError, ArithmeticError):
             message = 'Send {"answers": {ID: ANSWER}, "by": NAME}.'

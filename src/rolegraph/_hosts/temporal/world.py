@@ -16,7 +16,7 @@ from temporalio.common import RawValue, RetryPolicy
 from temporalio.exceptions import ActivityError, is_cancelled_exception
 
 from rolegraph._base.concurrency import shielded, stop_if_cancelled
-from rolegraph._engine.world import DEFAULT_TIMEOUT, Attempt
+from rolegraph._engine.world import Attempt, Backoff
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.tools.function import Function
 from rolegraph._hosts.temporal.payloads import (
@@ -32,7 +32,7 @@ from rolegraph._journal.claims import claim_key
 from rolegraph._journal.lease import ref_of
 from rolegraph._runtime.recorded_calls import Recorded, call_record
 from rolegraph._state.frame import CallState, Frame
-from rolegraph._state.records import REREADS, Outcome, Record, StepRecord, VisitId
+from rolegraph._state.records import REREADS, ClockRecord, Outcome, Record, StepRecord, VisitId
 
 HEARTBEAT_TIMEOUT = 5.0  # Seconds of silence after which a worker counts as lost.
 
@@ -82,6 +82,7 @@ class TemporalWorld:
         self._family, self._frame, self._token = graph.family(), frame, loaded["token"]
         self._recorded = Recorded(read_records(loaded["records"]))
         self._zero = workflow.time() - frame.usage.seconds
+        self._skew: float = loaded["now"] - workflow.time()  # Of the journal's clock.
         self._budget = graph.spec.budget.seconds or math.inf
         self._noted: dict[str, Record] = {}  # By ref. They go with each job until one has ended.
         self._rechecked: dict[tuple[VisitId, str], float] = {}  # When each step's recheck began.
@@ -93,11 +94,19 @@ class TemporalWorld:
     def clock(self, visit: VisitId) -> float:
         return self._recorded.clock(visit, self._now()) if visit.scope else self._now()
 
-    async def back_off(self, seconds: float, at_least: float = 0.0) -> None:
-        wait = max(seconds * workflow.random().uniform(0.75, 1.25), min(at_least, DEFAULT_TIMEOUT))
-        wait = min(wait, self._budget - self._now())
+    def today(self) -> float:
+        return workflow.time() + self._skew
+
+    async def time_of(self, visit: VisitId, pauses: int) -> float:
+        if not (record := self._recorded.time_of(visit, pauses)):
+            self.record(record := ClockRecord(visit=visit, now=self.today(), pause=pauses))
+        return record.now
+
+    async def back_off(self, backoff: Backoff) -> float | None:
+        wait = min(backoff.jittered(workflow.random().uniform), self._budget - self._now())
         if wait > 0 and not _is_full():
             await workflow.sleep(wait)
+        return None
 
     def record(self, record: Record) -> None:
         # A visit has one record of a kind between two pauses, or one for each call and step.
@@ -118,6 +127,7 @@ class TemporalWorld:
             "token": self._token,
             "now": self._now(),
             "notes": notes,
+            "is_labelled": bool(self._frame.labels),
         } | more
 
     async def _do(
@@ -161,6 +171,10 @@ class TemporalWorld:
 
     async def free(self, call: CallState) -> None:
         await self._do("free", call.tool, is_write=True, key=claim_key(call), call=call.id)
+
+    async def release(self, key: str, generation: int | None, visit: VisitId) -> None:
+        job: dict[str, Any] = {"key": key, "generation": generation, "visit": vars(visit)}
+        await self._do("release", "release", is_write=True, **job)
 
     async def apply(
         self, function: Function, args: dict[str, Any], timeout: float, node: str, visit: VisitId

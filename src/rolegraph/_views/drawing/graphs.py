@@ -12,6 +12,7 @@ from rolegraph._base.diagnostics import plural
 from rolegraph._graph import spec
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.plans import Plan, identifier
+from rolegraph._graph.spec.approvals import Approve
 from rolegraph._graph.spec.nodes import Thinker
 from rolegraph._views.drawing.diagram import Diagram, Edge, Node
 
@@ -34,22 +35,22 @@ def limits_of(graph: Graph) -> dict[str, str]:
     return {unit: str(most).removesuffix(".0") for unit, most in given.items() if most is not None}
 
 
-def approvals_of(graph: Graph, tool: str) -> list[str]:
+def approvals_of(graph: Graph, tool: str) -> list[Approve]:
     """List the conditions on which any call of a tool needs approval, whoever plans it."""
     if tool in graph.tools:
         conditions = graph.tools[tool].approve
     else:
         policies = (p for name, p in graph.spec.policies.items() if identifier(name) == tool)
         conditions = tuple(policy.approve for policy in policies if policy.approve)
-    return [condition.text for condition in conditions if condition.text.lower() != "false"]
+    return [condition for condition in conditions if condition.text.lower() != "false"]
 
 
 def rules_of(graph: Graph, tool: str) -> list[str]:
     return [sentence for _, policy in graph.rules_on(tool) for sentence in policy.sentences]
 
 
-def worded_approval(condition: str) -> str:
-    return "needs approval" + ("" if condition.lower() == "true" else f" if {condition}")
+def worded_approval(it: Approve) -> str:
+    return "needs approval" + ("" if it.text.lower() == "true" else f" if {it.text}") + it.who
 
 
 def _work(graph: Graph, name: str) -> list[str]:
@@ -78,6 +79,9 @@ def _work(graph: Graph, name: str) -> list[str]:
 
 def _edge(source: str, edge: spec.Edge) -> Edge:
     details = [f"for {edge.for_}"] if edge.for_ else []
+    details += [f"expires in {edge.expires.text}"] if edge.expires else []
+    details += [edge.awaited] if edge.wait else []
+    details += [f"releases {edge.release.text}"] if edge.release else []
     details += ["undoes writes"] if edge.undo else []
     details += [f"set {', '.join(edge.assignments)}"] if edge.assignments else []
     when, most = (part.text if part else None for part in (edge.when, edge.max))
@@ -135,7 +139,7 @@ def _box(graph: Graph, plan: Plan, group: list[str]) -> Node:
     lines += [f"for each of {step.for_each.source.text}"] if step.for_each else []
     lines += [f"limit {step.limit:,}"] if "limit" in step.model_fields_set else []
     lines += [f"when {step.when.text}"] if step.when else []
-    lines += [worded_approval(step.approve.text)] if step.approve else []
+    lines += [worded_approval(step.approve)] if step.approve else []
     lines += map(worded_approval, approvals_of(graph, step.call.tool))
     rules = rules_of(graph, step.call.tool)
     lines += [f"under {plural(len(rules), 'rule')}"] if rules else []

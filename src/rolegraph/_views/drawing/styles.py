@@ -48,6 +48,7 @@ _KINDS = {
     "retry": Stroke("amber", "7 4", "solid", "style=dashed", "-.->"),
     "repair": Stroke("purple", "10 3 2 3", "diamond", "style=dashed, arrowhead=diamond", "==>"),
     "ask": Stroke("teal", "2 4", "ring", "style=dotted, arrowhead=odot", "-.-o"),
+    "wait": Stroke("blue", "12 5", "ring", "style=dashed, arrowhead=odot", "-.-o"),
     "stop": Stroke("green", "", "square", "arrowhead=box", "--o"),
     "escalate": Stroke("red", "", "double", "arrowhead=normalnormal", "--x"),
     "on failure": Stroke("red", "7 4", "solid", "style=dashed", "-.->"),

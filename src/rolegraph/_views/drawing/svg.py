@@ -112,7 +112,7 @@ class _Panel:
                 links.append(Link(*ends, inset=_TRUNK))
             else:
                 label = _label_size(arrow) if arrow.lines else None
-                links.append(Link(*ends, label, arrow.kind in ("retry", "ask", "repair")))
+                links.append(Link(*ends, label, arrow.kind in ("retry", "ask", "wait", "repair")))
         first = next((place[arrow.source] for arrow in arrows if arrow.edge is None), None)
         layout = lay_out(sizes, links, first)
         parts = []

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
 from rolegraph._base.codec import show, show_call
+from rolegraph._graph.spec.edges import is_named_only
 from rolegraph._state.history import CallAttempt, RunHistory, Visit
 from rolegraph._views.report.markup import message_of
 from rolegraph._views.wording import with_item
@@ -77,6 +78,9 @@ def _outside(failure: Failure, path: list[Visit]) -> Diagnosis:
     if failure.kind == "budget":
         evidence = [Evidence(f"{failure.step} was stopped", message_of(failure), last)]
         return Diagnosis("stop condition", f"The budget ran out at {failure.node}.", evidence)
+    if failure.kind == "expired":
+        evidence = [Evidence(f"{failure.node} asked a question", failure.message, last)]
+        return Diagnosis("stop condition", "Nobody answered in time.", evidence)
     if failure.step == failure.node:
         evidence = [Evidence(f"{failure.node} failed as {failure.kind}", failure.message, last)]
         headline = f"An expression on an edge of {failure.node} has no value."
@@ -123,6 +127,8 @@ def _of_failure(history: RunHistory, visit: Visit, failure: Failure) -> Diagnosi
     step, said = with_item(failure.step, failure.item), [_said(visit, failure)]
     if failure.kind == "rejected":
         return Diagnosis("stop condition", f"A person rejected step {step}.", said)
+    if failure.kind == "expired" and is_named_only(failure.kind, failure.data):
+        return Diagnosis("stop condition", f"Nobody approved step {step} in time.", said)
     if failure.kind == "budget":
         return Diagnosis("stop condition", f"The budget ran out at {visit.node}.", said)
     for one in reversed(history.refusals if failure.kind == "refused" else ()):

@@ -20,7 +20,7 @@ from markupsafe import Markup
 from rolegraph._base.codec import show, show_call
 from rolegraph._base.diagnostics import plural
 from rolegraph._base.secrets import mask_urls
-from rolegraph._views.wording import when
+from rolegraph._views.wording import flags_for, outcome_line, terms_line, wait_line, when
 from rolegraph.run import Failure
 
 _UNSEEN = re.compile(
@@ -116,6 +116,10 @@ def _environment() -> jinja2.Environment:
     environment.filters |= {
         "coded": _coded,
         "duration": duration,
+        "flags": flags_for,
+        "outcome": outcome_line,
+        "terms": terms_line,
+        "awaited": wait_line,
         "message": message_of,
         "moment": when,
         "plural": plural,

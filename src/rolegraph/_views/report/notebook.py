@@ -11,6 +11,7 @@ from rolegraph._graph.graph import Graph
 from rolegraph._journal import Journal
 from rolegraph._state.history import RunHistory
 from rolegraph._state.records import EndRecord, GraphRecord, PauseRecord, Record
+from rolegraph._state.run_keys import run_key
 from rolegraph._views.report.diagnosis import diagnose
 from rolegraph._views.report.markup import render, stylesheet
 from rolegraph._views.report.run_diagram import name_the_last_visit, picture_of
@@ -24,7 +25,7 @@ def card_of(run: Run, home: tuple[Graph, Journal] | None) -> str:
     history, pictures = None, {}
     if home:
         with contextlib.suppress(RunError, JournalError):  # It was pruned, or is out of reach.
-            history = _as_it_stood(run, block_on(home[1].history(run.id)))
+            history = _as_it_stood(run, block_on(home[1].history(run_key(run.id, run.tenant))))
     if home and history:
         is_same = all(used.files == home[0].all_files() for used in history.of(GraphRecord))
         graph = home[0] if is_same else None
@@ -43,7 +44,7 @@ def card_of(run: Run, home: tuple[Graph, Journal] | None) -> str:
 
 def _as_it_stood(run: Run, history: RunHistory) -> RunHistory | None:
     """Keep the records up to where this `Run` was given out. The run may have gone on since."""
-    row = replace(history.row, status=run.status, pending=run.pending)
+    row = replace(history.row, status=run.status, pending=run.pending, waits=run.waits)
     for place in reversed(range(len(history.records))):
         if _gave(history.records[place], run):
             return RunHistory(row, history.records[: place + 1])

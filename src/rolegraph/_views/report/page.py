@@ -9,7 +9,7 @@ from decimal import Decimal
 from markupsafe import Markup
 
 from rolegraph._state.history import RunHistory
-from rolegraph._state.records import GraphRecord
+from rolegraph._state.records import GraphRecord, ReleaseRecord
 from rolegraph._views.report.conversations import exchanges_of
 from rolegraph._views.report.diagnosis import diagnose, setbacks, verdict_of
 from rolegraph._views.report.markup import duration, render, style_hash, stylesheet
@@ -17,7 +17,6 @@ from rolegraph._views.report.plans import proposals_of
 from rolegraph._views.report.run_diagram import Known, name_the_last_visit, picture_of
 from rolegraph._views.report.timeline import Timeline
 from rolegraph._views.report.timing import timing_of
-from rolegraph._views.wording import ANSWER_FLAGS
 
 _LANES = 48
 _MEASURES = {
@@ -54,7 +53,6 @@ def page_of(history: RunHistory, known: Known, resume: str = "") -> str:
         graph_file=history.of(GraphRecord)[-1].graph,
         known=known,
         resume=resume,
-        answer_flags=ANSWER_FLAGS,
         css=css,
         hashes=hashes,
         picture=Markup(picture),
@@ -65,6 +63,7 @@ def page_of(history: RunHistory, known: Known, resume: str = "") -> str:
         timeline=Timeline(history.calls, timing, _LANES),
         proposals=proposals_of(history),
         exchanges=exchanges_of(history),
+        releases=[record for record in history.of(ReleaseRecord) if record.freed],
         measures=_measures(history, known),
     )
 

@@ -15,6 +15,7 @@ from rolegraph._checks import checked_graph
 from rolegraph._checks.bounds import Bounds, bounds_of
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.loader import read_graph, read_source
+from rolegraph._graph.source.reader import Reader
 from rolegraph._state.history import RunHistory, Visit
 from rolegraph._state.records import GraphRecord
 from rolegraph._views.drawing import Diagram, Edge, Node, diagram_of, svg
@@ -71,7 +72,7 @@ def _load(file: str, tools: list[str]) -> tuple[Graph | None, bool]:
     with contextlib.suppress(GraphError):
         return checked_graph(file, tools), True
     with contextlib.suppress(GraphError):
-        return read_graph(read_source(file), tools), False
+        return read_graph(read_source(file, reader := Reader()), reader, tools, None), False
     return None, False
 
 

@@ -102,7 +102,7 @@ def _step_rules(graph: Graph, planner: str) -> list[str]:
     for name, step in graph.plans[planner].steps.items() if planner in graph.plans else ():
         found += [f"{name} runs only when {step.when.text}"] if step.when else []
         found += [f"{name} has a limit of {step.limit:,} on its items"] if step.for_each else []
-        found += [f"{name} {worded_approval(step.approve.text)}"] if step.approve else []
+        found += [f"{name} {worded_approval(step.approve)}"] if step.approve else []
         found += [f"{name} first rechecks {part.text}" for part in step.recheck]
     return found
 
@@ -133,10 +133,10 @@ def _checks(graph: Graph, name: str) -> list[dict[str, str | None]]:
 
 
 def _loops_or_hands_over(graph: Graph, planner: str, edge: Edge) -> bool:
-    """Whether an edge counts a loop, or hands over to another planner."""
+    """Whether an edge counts a loop, waits, or hands over to another planner."""
     if edge.kind in ("escalate", "ask") or edge.target is None:
         return False
-    if edge.max:
+    if edge.max or edge.wait:
         return True
     return edge.target != planner and graph.spec.nodes[edge.target].role == "planner"
 
@@ -150,4 +150,5 @@ def _edge(graph: Graph, source: str, edge: Edge) -> dict[str, Any]:
     way = {"node": source, "kind": edge.kind, "to": edge.target, "reason": edge.reason}
     rivals = [other for other in graph.spec.edges[source] if other is not edge and not other.catch]
     is_default = bool(rivals) and not (when or most or edge.catch)
+    way |= {"awaits": edge.awaited} if edge.wait else {}
     return way | {"when": when, "catch": edge.catch, "max": most, "otherwise": is_default}

@@ -10,22 +10,19 @@ from typing import Any
 
 from rolegraph._base.codec import show, show_call
 from rolegraph._base.diagnostics import plural
+from rolegraph._base.durations import moment
 from rolegraph._base.expressions.readings import worded
 from rolegraph._state import records as kinds
-from rolegraph._state.history import CallAttempt, RunHistory, RunRow, moment
+from rolegraph._state.history import CallAttempt, RunHistory
 from rolegraph._state.records import AttemptRecord, CallRecord, DecisionRecord, Record, StepRecord
 from rolegraph._views.terminal.loops import Laps
 from rolegraph._views.terminal.output import print_table, say
-from rolegraph._views.wording import ANSWER_FLAGS, when, with_item
+from rolegraph._views.wording import flags_for, outcome_line, terms_line, wait_line, when, with_item
 from rolegraph.run import Failure, Request, Run
 
 _BRIEF_CALLS = 25
 _DONE_BEFORE = "done before, so not made again"
 _COLOURS = {"done": "bold green", "waiting": "bold yellow"}
-
-
-def row_as_json(row: RunRow) -> dict[str, Any]:
-    return vars(row) | {"started": moment(row.started), "updated": moment(row.updated)}
 
 
 def record_as_json(record: Record) -> dict[str, Any]:
@@ -41,11 +38,15 @@ def tell_history(history: RunHistory, resume: str) -> None:
     say(f"    graph: {start.graph or 'a dict'}\n    input: {show(start.input)}")
     if start.thread is not None:
         say(f"    thread: {start.thread}" + (f", after run {start.after}" if start.after else ""))
+    if start.labels:
+        say(f"    labels: {', '.join(f'{name}={value}' for name, value in start.labels.items())}")
     tell_log(history, in_full=True)
     if result:
         tell_ending(result, resume)
-    elif row.status == "running":
-        say("\nrunning", "bold")
+    elif row.status in ("queued", "running"):
+        say(f"\n{row.status}", "bold")
+    elif row.status == "stuck":
+        say(f"\nstuck: {row.reason}\nTo go on: {resume}", "bold")
     else:
         say(f"\n{row.status}. To go on: {resume}", "bold")
     if not result or result.status == "cancelled":
@@ -240,7 +241,16 @@ def _lines(record: Record, in_full: bool, pending: Collection[str]) -> list[str]
             return [f"skipped: {', '.join(record.steps[:_BRIEF_CALLS])}"]
         case kinds.PauseRecord():
             lines = [f"asked {request_line(r)}" for r in record.requests if r.id not in pending]
+            lines += [f"waits {wait_line(it)}" for it in record.waits or () if it.id not in pending]
             return lines if in_full else _first(lines, "more request")
+        case kinds.AnswerRecord() if ended := outcome_line(record):
+            what = "the wait" if record.kind in ("timer", "event") else record.id
+            return [f"{what}, at {when(record.at)}: {ended}"]
+        case kinds.ReleaseRecord():
+            how = "was released" if record.freed else "was not this run's to release"
+            return [f"the key {record.key} {how}" + (f" by {record.by}" if record.by else "")]
+        case kinds.BackoffRecord() if in_full:
+            return [f"backs off until {when(record.due)}"]
         case kinds.AnswerRecord(answer=answer):
             said = (
                 answer["type"] if record.kind != "question" and len(answer) == 1 else show(answer)
@@ -278,7 +288,8 @@ def request_line(request: Request) -> str:
     if request.kind == "question":
         return f"{request.id}: {request.question}"
     call = f"{request.id}: {show_call(request.tool or '', request.args or {})}"
-    return f"{call}: {request.question}" if request.question else f"{call}, as {request.why}"
+    words = request.question or request.say
+    return f"{call}: {words}" if words else f"{call}, as {request.why}"
 
 
 def tell_ending(run: Run, resume: str, *, styled: bool = True, width: int | None = None) -> None:
@@ -303,9 +314,13 @@ def tell_ending(run: Run, resume: str, *, styled: bool = True, width: int | None
         rest = fields[main]
     if rest is not None:
         say(f"\n{rest if isinstance(rest, str) else show(rest)}", width=width)
+    for wait in run.waits[:_BRIEF_CALLS]:
+        say(f"\nIt waits {wait_line(wait)}.", width=width)
     for request in run.pending[:_BRIEF_CALLS]:
         say(f"\n{request.kind.replace('_', ' ')} {request_line(request)}", width=width)
-        for flag in ANSWER_FLAGS[request.kind]:
-            say(f"  {resume} {flag.format(id=request.id)}")
+        if request.group or request.expires or request.count > 1:
+            say(f"  {terms_line(request)}", width=width)
+        for flags in flags_for(request):
+            say(f"  {resume} {flags}")
     if (more := len(run.pending) - _BRIEF_CALLS) > 0:
         say(f"\nand {plural(more, 'more request')}, which `rolegraph runs --pending` lists")
