@@ -78,6 +78,9 @@ def test_json_holds_the_fields_of_the_run_and_set_follows_the_declared_type():
         "failures",
         "pending",
         "usage",
+        "waits",
+        "tenant",
+        "labels",
     ]
 
 

@@ -164,6 +164,26 @@ def test_a_kept_write_whose_arguments_have_the_time_is_not_made_again_unasked(cl
     assert ([r.kind for r in agent.tick()[0].pending], len(note.calls)) == (["approval"], 1)
 
 
+def test_after_a_wait_another_plan_may_write_what_the_event_said():
+    tell = scripted("tell", effect="write")
+    graph = event(steps="last = tell(state.seen.data)")
+    first = {
+        "greet": {"role": "planner", "steps": "first = tell('soon')"},
+        "send": {"role": "executor"},
+    }
+    graph["nodes"], graph["edges"] = (
+        first | graph["nodes"],
+        graph["edges"] | {"greet": "send", "send": "gate"},
+    )
+    agent = load(graph, tools=tell)
+    agent.run()
+    agent.signal("landed", "it has landed")
+    assert ([run.status for run in agent.tick()], tell.calls) == (
+        ["done"],
+        ["soon", "it has landed"],
+    )
+
+
 def test_two_tickers_and_an_approver_do_nothing_twice(durable, clock):
     bank, graph = Bank(), approved({"expires": "1h"})
     agents = [load(graph, tools=bank.keyless(), journal=durable) for _ in range(3)]
@@ -342,7 +362,8 @@ def test_a_worker_that_is_up_already_takes_over_from_one_that_is_killed(folder, 
 import time, rolegraph
 pay = rolegraph.tool(effect="write")(lambda amount: 1)
 hang = rolegraph.tool(effect="read")(lambda: print(flush=True) or time.sleep(60))
-rolegraph.load({json.dumps(graph)}, tools=dict(pay=pay, hang=hang), journal={durable!r}).run(run_id="r")
+agent = rolegraph.load({json.dumps(graph)}, tools=dict(pay=pay, hang=hang), journal={durable!r})
+agent.run(run_id="r")
 """
     agent = load(graph, tools=[bank.keyless(), scripted("hang", effect="read")], journal=durable)
     with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as owner:

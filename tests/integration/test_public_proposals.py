@@ -34,6 +34,17 @@ EVERY = size(4, full=1)
 EXCUSED = {"forward_reference", "dangling_output_reference"}
 
 
+def is_excused(error, plan):
+    """Null for an optional argument is taken as leaving it out."""
+    name, is_null, _ = error["detail"].partition(": None is not of type")
+    tools = [call["tool"] for call in plan["calls"] if call["id"] == error["call"]]
+    specs = [spec["parameters"] for spec in plan["tools"] if spec["name"] in tools]
+    is_optional = any(
+        name in it["properties"] and name not in it["required"] for it in specs if is_null
+    )
+    return error["kind"] in EXCUSED or is_optional
+
+
 def sample(schema):
     return schema["enum"][0] if "enum" in schema else SAMPLES.get(schema.get("type"), "x")
 
@@ -128,7 +139,7 @@ def test_every_faulty_plan_is_refused_with_each_of_its_causes(name, data):
     wrong = []
     for plan, run in outcomes(rows(data / f"plans_{name}.jsonl")[::EVERY]):
         refusal = next((f.message for f in run.failures if f.step == "think"), "")
-        errors = [error for error in plan["errors"] if error["kind"] not in EXCUSED]
+        errors = [error for error in plan["errors"] if not is_excused(error, plan)]
         for error in errors:
             step = f"Step '{error['call']}'" if error["call"] else ""
             if not any(

@@ -120,7 +120,9 @@ class OnTemporal(Local):
         """The workers need no telling, so this only waits for them."""
         assert await self.agent.atick() == []
         async with asyncio.timeout(60):
-            while await self._is_due() or (await self.find()).status in ("queued", "running"):
+            while True:
+                if not await self._is_due() and (await self.find()).status != "running":
+                    break
                 await asyncio.sleep(0.02)
         return await self.find()
 

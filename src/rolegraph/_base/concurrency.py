@@ -136,10 +136,17 @@ async def in_thread(function: Callable[[], T]) -> T:
     return await asyncio.wrap_future(future)
 
 
+def _run_for_good(loop: asyncio.AbstractEventLoop) -> None:
+    """A task's `SystemExit` stops its loop. Every later caller would then wait for ever."""
+    while True:
+        with contextlib.suppress(SystemExit, KeyboardInterrupt):
+            loop.run_forever()
+
+
 @functools.cache
 def _background_loop(process: int) -> tuple[asyncio.AbstractEventLoop, threading.Thread]:
     loop = asyncio.new_event_loop()
-    thread = threading.Thread(target=loop.run_forever, name="rolegraph-loop", daemon=True)
+    thread = threading.Thread(target=_run_for_good, args=[loop], name="rolegraph-loop", daemon=True)
     thread.start()
     return loop, thread
 

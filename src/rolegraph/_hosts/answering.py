@@ -9,11 +9,13 @@ from __future__ import annotations
 import contextlib
 import getpass
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Any
 
 from rolegraph._base.durations import moment
 from rolegraph._base.secrets import Vault
 from rolegraph._graph.spec.approvals import MOST_EDITS
+from rolegraph._hosts.host import Options
 from rolegraph._journal.schedule import Schedule
 from rolegraph._state.demands import Vote
 from rolegraph._state.frame import Frame
@@ -75,18 +77,20 @@ class Answering:
             **more,
         )
 
-    def of_people(self, answers: Mapping[str, Any], by: str | None, groups: Any) -> Answers:
+    def of_people(self, answers: Mapping[str, Any], options: Options) -> Answers:
         """Raise `RunError` for an answer that is late, or is not this person's to give."""
-        groups = [groups] if isinstance(groups, str) else groups or []
+        groups = [options.groups] if isinstance(options.groups, str) else options.groups or []
         if not isinstance(groups, Collection) or not all(isinstance(it, str) for it in groups):
             raise RunError(f"Groups are a list of names, not {groups!r}.")
-        vote, made = Vote(who_answers(by), sorted(groups)), {}
+        vote, made = Vote(who_answers(options.by), sorted(groups)), {}
         for wait in (wait for wait in self._frame.all_waits() if wait.id in answers):
             answer, stages = answers[wait.id], self._stages(wait)
             if stages is None:
                 raise RunError(f"Request {wait.id} has expired, so the answer came too late.")
             if isinstance(wait, Approval):
-                _require_standing(wait.moved(stages), answer["type"], vote)
+                # An app replays a reply after a crash, perhaps with nobody's name beside it.
+                named = replace(vote, by=options.by) if options.frame else vote
+                _require_standing(wait.moved(stages), answer["type"], named)
             more = {"groups": vote.groups or None, "stages": stages or None}
             made[wait.key] = self._record(wait, answer, vote.by, **more)
         return made
@@ -143,8 +147,10 @@ def _require_standing(request: Approval, decision: str, vote: Vote) -> None:
         )
     if decision not in request.decisions:
         raise RunError(f"{its} takes only {' or '.join(request.decisions)}, not {decision}.")
-    if not name.strip():
-        raise RunError(f"{its} must know who answers. Say so with --by (by=).")
+    if not name.strip() and any(it.stage.count > 1 for it in request.demands):
+        raise RunError(
+            f"{its} must know who answers. Say so with --by (by=, or in an app answered_by)."
+        )
     if decision == "approve" and all(it.has(vote) for it in mine):
         raise RunError(f"{its} has the approval of {name} already, and needs another person's.")
     if decision == "edit" and request.edits >= MOST_EDITS:

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
 
 from rolegraph._base.secrets import Vault
-from rolegraph._graph.graph import Graph
 from rolegraph._journal import Lease
 from rolegraph._state.frame import Frame
 from rolegraph._state.recall import Listed
@@ -18,6 +17,8 @@ from rolegraph.events import Event
 
 if TYPE_CHECKING:
     from langchain_core.runnables import RunnableConfig
+
+    from rolegraph._graph.graph import Graph
 
 
 @dataclass(frozen=True)

@@ -231,7 +231,7 @@ class Lifecycle:
             [w.id for w in options.frame.all_waits() if w.id in given] if options.frame else given
         )
         frame = _furthest(stored.frame, options.frame)
-        refuse_repeats(frame, stored.answers, meant)
+        refuse_repeats(options.frame or frame, stored.answers, meant)
         was = "running" if stored.row.status == "interrupted" else stored.row.status
         if was in ENDED and not given:
             return Resumption(frame, vault, was)
@@ -252,7 +252,7 @@ class Lifecycle:
         answers = check_answers(graph, frame, given, vault)
         self.host.vet_secrets(vault, "An answer")
         answering = Answering(frame, self.journal.schedule)
-        new = answering.of_people(answers, options.by, options.groups)
+        new = answering.of_people(answers, options)
         if is_home and frame.status is None:
             new |= await answering.of_the_world(stored.answers | new, vault)
         calls = {id: call for id, call in calls_by_request(frame).items() if call.in_doubt}

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
+DECISIONS = ["approve", "edit", "reject"]
+
 
 @dataclass(frozen=True)
 class Vote:

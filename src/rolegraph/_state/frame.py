@@ -103,6 +103,7 @@ class CallState:
     value: Any = None
     failure: CallFailure | None = None  # Of the latest attempt, until the call gets another.
     made_in: int | None = None  # The round in which this run last made it, or may have.
+    is_behind: bool = False  # A wait has come since, and no repair: other plans do not redo it.
     is_unsent: bool = False  # It is in doubt only because another call with its key is.
 
     freshness: Freshness = "fresh"

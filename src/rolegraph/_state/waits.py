@@ -8,8 +8,7 @@ from typing import Any, Literal, TypeAlias
 
 from rolegraph import run
 from rolegraph._base.durations import moment
-from rolegraph._graph.spec.approvals import DECISIONS
-from rolegraph._state.demands import Demand, Vote
+from rolegraph._state.demands import DECISIONS, Demand, Vote
 from rolegraph.run import Request
 
 DECLINED = "the user was asked, and did not confirm it"

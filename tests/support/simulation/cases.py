@@ -7,6 +7,7 @@ import hashlib
 import json
 import random
 import tempfile
+import threading
 import time
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -52,9 +53,15 @@ def virtual_clock(seed):
     clock, hashed = SimpleNamespace(skipped=0), hashlib.pbkdf2_hmac
     state, loop = random.getstate(), asyncio.get_running_loop()
     random.seed(seed)
+
+    def virtual(real, read):
+        """Other threads keep the real time. A loop of theirs may wake, and would read its own."""
+        thread = threading.get_ident()
+        return lambda: read() if threading.get_ident() == thread else real()
+
     with (
-        patch.object(time, "time", lambda: 1.8e9 + now() + clock.skipped),
-        patch.object(time, "monotonic", lambda: 1e6 + now()),
+        patch.object(time, "time", virtual(time.time, lambda: 1.8e9 + now() + clock.skipped)),
+        patch.object(time, "monotonic", virtual(time.monotonic, lambda: 1e6 + now())),
         patch.object(hashlib, "pbkdf2_hmac", lambda *given: hashed(*given[:3], 1)),
         patch.object(cancellations, "_POLL", 1.0),
         patch.object(secrets, "in_thread", in_place),

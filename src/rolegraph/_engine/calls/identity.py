@@ -31,6 +31,8 @@ def keep(frame: Frame, edge: str) -> None:
             continue
         call.tries, call.undo = 0, None if call.status == "undone" else call.undo
         call.is_cleared, call.awaits, call.resting = False, None, None
+        if call.effect != "read" and edge not in ("retry", "ask"):
+            call.is_behind = edge == "wait"
         if not call.has_happened:
             call.failure = None
         elif call.effect == "read" and (
@@ -175,9 +177,10 @@ class CallIndex:
             ):
                 self.graphs_left_half_done.add(call.tool)
         if call.made_in is not None and call.made_in < frame.round:
+            is_own = call.plan.partition("/")[0] == self._plan.partition("/")[0]
             if call.effect == "read":
                 self._read_before.add(call.signature)
-            elif call.status != "open":
+            elif call.status != "open" and (is_own or call.in_doubt or not call.is_behind):
                 self.tools_with_kept_writes.add(call.tool)
 
     def decided(self, step: str, item: int | None) -> CallState | StepRecord | None:

@@ -13,9 +13,9 @@ from rolegraph._base.expressions import EvaluationError
 from rolegraph._engine.calls.site import Asking, CallSite
 from rolegraph._engine.context import Context
 from rolegraph._engine.waiting import seconds
-from rolegraph._graph.spec.approvals import DECISIONS, Terms
+from rolegraph._graph.spec.approvals import Terms
 from rolegraph._graph.tools.conditions import as_received
-from rolegraph._state.demands import Demand, Stage
+from rolegraph._state.demands import DECISIONS, Demand, Stage
 from rolegraph._state.frame import CallState
 from rolegraph._state.waits import Approval
 from rolegraph.errors import ToolFailure

@@ -13,7 +13,6 @@ from rolegraph._base.expressions import Expression
 from rolegraph._graph.spec.base import Expr, Model, Template, listed, parsed_by, without_blanks
 from rolegraph._graph.spec.times import Duration
 
-DECISIONS = ["approve", "edit", "reject"]
 MOST_EDITS = 5  # Of one request. Its call's rules are judged after each, and that has a bound.
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from rolegraph._base.codec import plain
-from rolegraph._graph.spec.approvals import DECISIONS
+from rolegraph._state.demands import DECISIONS
 from rolegraph.errors import RunError
 from rolegraph.run import Request, Wait
 
