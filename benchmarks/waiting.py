@@ -52,7 +52,7 @@ def _work(journal: str, pipe: Connection, may_hang: bool) -> None:
         serving = asyncio.create_task(_agent(journal, pipe.send, may_hang=may_hang).aserve())
         while not serving.done():
             await asyncio.to_thread(pipe.recv)
-            status = Path("/proc/self/status").read_text()
+            status = await asyncio.to_thread(Path("/proc/self/status").read_text)
             pipe.send(int(status.partition("VmHWM:")[2].split()[0]) / 1024)
 
     asyncio.run(serve())
@@ -78,13 +78,15 @@ async def _fill(agent: Agent, numbers: range) -> None:
     await asyncio.gather(*map(some, range(20)))
 
 
-def _idle_tick(agent: Agent) -> float:
-    times = []
-    for _ in range(500):
-        began = time.perf_counter()
-        assert agent.tick() == []
-        times.append(time.perf_counter() - began)
-    return statistics.median(times) * 1000
+def _idle_ticks(agents: list[Agent]) -> list[float]:
+    """Give the median of each in milliseconds. They take turns, so that noise hits all alike."""
+    times: list[list[float]] = [[] for _ in agents]
+    for _ in range(2000):
+        for agent, its in zip(agents, times, strict=True):
+            began = time.perf_counter()
+            agent.tick()
+            its.append(time.perf_counter() - began)
+    return [round(statistics.median(its) * 1000, 3) for its in times]
 
 
 def _measure(agent: Agent, journal: str, waiting: int) -> dict[str, float]:
@@ -112,7 +114,6 @@ def _measure(agent: Agent, journal: str, waiting: int) -> dict[str, float]:
     return {
         "waiting runs": waiting,
         "worker's peak memory, MB": megabytes,
-        "idle tick, ms (median)": _idle_tick(agent),
         "event to call, s (worst)": max(events),
         "due time to call, s (worst)": max(timers),
         "next worker's start to its last recovery, s": recovered,
@@ -122,15 +123,17 @@ def _measure(agent: Agent, journal: str, waiting: int) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, nargs="+", default=[1000, 100_000])
-    parser.add_argument("--journal", help="an empty one. By default, a SQLite file.")
-    args, rows, made = parser.parse_args(), [], 0
-    with tempfile.TemporaryDirectory() as folder:
-        journal = args.journal or f"{folder}/waiting.db"
-        with _agent(journal) as agent:
-            for waiting in args.runs:
-                asyncio.run(_fill(agent, range(made, made := waiting)))
-                rows.append(_measure(agent, journal, waiting))
-    print(json.dumps({key: [round(row[key], 3) for row in rows] for key in rows[0]}, indent=1))
+    parser.add_argument("--journals", nargs="+", help="an empty one for each. Default: SQLite.")
+    args, rows = parser.parse_args(), []
+    with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
+        journals = args.journals or [f"{folder}/{number}.db" for number in range(len(args.runs))]
+        agents = [stack.enter_context(_agent(journal)) for journal in journals]
+        for agent, waiting in zip(agents, args.runs, strict=True):
+            asyncio.run(_fill(agent, range(waiting)))
+        for agent, journal, waiting in zip(agents, journals, args.runs, strict=True):
+            rows.append(_measure(agent, journal, waiting))
+        table = {key: [round(row[key], 3) for row in rows] for key in rows[0]}
+        print(json.dumps(table | {"idle tick, ms (median)": _idle_ticks(agents)}, indent=1))
 
 
 if __name__ == "__main__":
