@@ -31,3 +31,9 @@ def is_cycle(subscription: Subscription, start: date, end: date) -> bool:
     number = cycle_number(subscription, start)
     expected = renewal_day(subscription, number), renewal_day(subscription, number + 1)
     return number >= 0 and (start, end) == expected
+
+
+def review_start(subscriptions: list[Subscription], today: date) -> date:
+    """Give the first day of the earliest of the subscriptions' previous cycles."""
+    starts = [renewal_day(each, max(cycle_number(each, today) - 1, 0)) for each in subscriptions]
+    return min([today, *starts])

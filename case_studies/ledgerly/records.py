@@ -111,12 +111,18 @@ class Support(Record):
     tickets: list[Ticket]
 
 
+RefundStatus = Literal["succeeded", "pending", "failed"]
+
+
 class Refund(Record):
+    """Money sent back. The ledger pays at once, but a provider's refund may wait, and then fail."""
+
     id: str
     charge_id: str
     amount: Decimal
     currency: str
     refunded_on: date
+    status: RefundStatus = "succeeded"
 
 
 class Proration(Record):

@@ -1,4 +1,4 @@
-"""Ledgerly's billing system as tools: six reads, and one write that pays a refund.
+"""Ledgerly's billing system as tools: seven reads, and one write that pays a refund.
 
 The refund is safe to repeat and never returns more than was charged, whoever calls it. Whether
 a refund is deserved is the validator's call, in rules.py.
@@ -7,6 +7,7 @@ a refund is deserved is the validator's call, in rules.py.
 from __future__ import annotations
 
 import sqlite3
+from datetime import date
 from decimal import Decimal
 from typing import Any
 
@@ -61,11 +62,7 @@ def billing_period(account_id: str) -> Period:
     with service.call() as db:
         subscriptions = _subscriptions(db, _account(db, account_id))
         today = service.reach(db, "billing_period", account_id)
-    starts = [
-        cycles.renewal_day(each, max(cycles.cycle_number(each, today) - 1, 0))
-        for each in subscriptions
-    ]
-    return Period(account_id=account_id, start=min([today, *starts]), end=today)
+    return Period(account_id=account_id, start=cycles.review_start(subscriptions, today), end=today)
 
 
 @tool(effect="read", touches=["charges"])
@@ -104,6 +101,11 @@ def plan_history(account_id: str) -> History:
 @tool(effect="read", touches=["policy"])
 def refund_policy(currency: str) -> Policy:
     """Give the refund policy in force today. A currency with no limit of its own has limit 0."""
+    return policy_on(None, currency)
+
+
+def policy_on(day: date | None, currency: str) -> Policy:
+    """Give the refund policy in force on a day, or with `None` on the ledger's today."""
     if currency not in money.PLACES:
         known = ", ".join(money.PLACES)
         raise ToolFailure("not_found", f"Ledgerly bills in {known}, not in {currency!r}.")
@@ -112,7 +114,7 @@ def refund_policy(currency: str) -> Policy:
             "SELECT p.*, coalesce(l.amount, 0) AS auto_approve_limit FROM policies p"
             " LEFT JOIN approval_limits l ON l.effective_from = p.effective_from AND l.currency = ?"
             " WHERE p.effective_from <= ? ORDER BY p.effective_from DESC",
-            (currency, ledger.today(db).isoformat()),
+            (currency, (day or ledger.today(db)).isoformat()),
         ).fetchone()
     if row is None:
         raise ToolFailure("not_found", "No refund policy is in force.")
@@ -150,6 +152,16 @@ def issue_refund(charge_id: str, amount: Decimal, idempotency_key: str) -> Refun
     if (refund.charge_id, refund.amount) != (charge_id, amount):
         raise ToolFailure("conflict", f"This key was used for a different refund, {refund.id}.")
     return refund
+
+
+@tool(effect="read", touches=["charges"])
+def get_refund(refund_id: str) -> Refund:
+    """Give a refund as it stands now. Its `status` says whether the money went back."""
+    with service.call() as db:
+        row = db.execute("SELECT * FROM refunds WHERE id = ?", (refund_id,)).fetchone()
+    if row is None:
+        raise ToolFailure("not_found", f"No refund has the id {refund_id!r}.")
+    return Refund(**_priced(row, row["currency"], "amount"))
 
 
 def _pay(db: sqlite3.Connection, charge: sqlite3.Row, amount: Decimal, key: str) -> None:
