@@ -17,7 +17,7 @@ import stripe_tools
 import tools
 from ledgerly_support import FOLDER, GRAPH, case, refunds
 from stripe_webhook import webhook
-from support import APPROVE, cli, size
+from support import APPROVE, cli, sample, size
 from support.fake_stripe import FakeStripe, copy_ledger, populate
 
 from rolegraph import ToolFailure, load
@@ -192,6 +192,15 @@ def test_a_read_is_tried_three_times_by_the_graph_and_never_by_the_sdk(
 ):
     fake.inject(*[fault] * times, on="GET /v1/invoices")
     assert agent.run(case("duplicate")).reason == reason
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("fault", [429, 503, "drop_after"])
+@pytest.mark.parametrize("place", sample(range(15), every=4))
+def test_one_passing_fault_at_any_request_changes_nothing(fake, agent, fault, place):
+    fake.inject(*[lambda: None] * place, fault, on="")
+    assert (agent.run(case("duplicate")).reason, fake.paid()) == ("refunded", ONCE)
+    assert len(fake.requests) > 15  # An undisturbed run makes 15.
 
 
 def test_no_telemetry_is_sent(fake, agent):
