@@ -22,7 +22,7 @@ test-lowest: $(VENV)/.installed
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
 	$(BIN)/uv venv --quiet --clear --python $(PYTHON) $(VENV)-lowest
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(VENV)-lowest --resolution lowest-direct \
-		--editable '.[anthropic,bedrock,dev,gemini,mcp,ollama,openai,otel,postgres,temporal]'
+		--editable '.[anthropic,bedrock,dev,gemini,mcp,ollama,openai,otel,postgres,server,temporal]'
 	$(VENV)-lowest/bin/pytest $(PARALLEL) $(ARGS)
 
 lint: $(VENV)/.installed

@@ -84,6 +84,10 @@ class RunBusy(RunError):
     """The run is going on now, in this process or another. Try again when it pauses or ends."""
 
 
+class Malformed(RunError):
+    """What was sent is wrong in itself, whatever the state of the run."""
+
+
 class NotAllowed(RunError):
     """The request is for a group that this person is not in."""
 

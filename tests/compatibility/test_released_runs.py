@@ -183,3 +183,12 @@ def test_a_batch_skips_what_is_finished_and_goes_on_with_what_was_killed(recordi
     assert [line["skipped"] for line in lines] == [True, False, False]
     assert called() == left
     assert recording.call(*BATCHES[batch][1].split(":")) in noted_calls()
+
+
+def test_a_tick_takes_up_a_killed_run_if_the_graph_is_its_own_and_else_says_why_not(recording):
+    with recording.load("pay_and_tip") as other:
+        other.tick()
+        stuck = other.get("killed-in-pay")
+    assert (stuck.status, "kept no copy" in stuck.reason) == ("stuck", True)
+    with recording.load() as agent:
+        assert {run.id: run.status for run in agent.tick()}["killed-in-pay"] == "done"

@@ -75,6 +75,13 @@ def test_an_edit_starts_the_count_again_and_rewords_the_request(bank):
     assert (desk.answer("ann").status, bank.paid) == ("done", [150])
 
 
+def test_an_approval_that_names_its_arguments_is_not_taken_for_an_edited_call(bank):
+    desk = Desk(approved(LEADS), bank.keyless())
+    [edited] = desk.answer("bob", edit(5000)).pending
+    desk.refuses("ann", APPROVE | {"args": desk.request.args}, match="other arguments now")
+    assert desk.answer("ann", APPROVE | {"args": edited.args}).status == "done"
+
+
 def test_a_steps_own_wording_says_that_it_no_longer_fits_an_edit(bank):
     desk = Desk(approved(LEADS | {"say": "Pay 200?"}), bank.keyless())
     assert "edited, to pay(amount=900" in desk.answer("bob", edit(900)).pending[0].say

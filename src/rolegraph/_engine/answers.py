@@ -34,10 +34,11 @@ from rolegraph._state.waits import (
     UnknownOutcome,
     Wait,
 )
-from rolegraph.errors import RunError, ToolFailure
+from rolegraph.errors import Malformed, RunError, ToolFailure
 from rolegraph.run import Failure
 
 _EXPIRED = "the request was not answered in time"
+_EXTRAS = {"approve": "args", "edit": "edited_action", "reject": "message", "happened": "result"}
 _TYPES = {
     "approval": ("approve", "edit", "reject"),
     "unknown_outcome": ("happened", "not_happened"),
@@ -82,7 +83,7 @@ def check_answers(
             cause = vault.clean_error(
                 error.message if isinstance(error, ToolFailure) else str(error)
             )
-            raise RunError(f"The answer to {id} was not taken: {cause}") from None
+            raise Malformed(f"The answer to {id} was not taken: {cause}") from None
     return checked
 
 
@@ -131,9 +132,12 @@ def _check_decision(
     kind, name = wait.kind, wait.tool
     answer = {"type": answer} if isinstance(answer, str) else answer
     types = _TYPES[kind]
-    if not isinstance(answer, Mapping) or answer.get("type") not in types:
+    if not isinstance(answer, Mapping) or answer.get("type") not in list(types):
         raise Fault("", f"it, or its 'type', must be one of {', '.join(types)}.")
-    extra = {"edit": "edited_action", "reject": "message", "happened": "result"}.get(answer["type"])
+    seen = admit_sized(answer["args"], vault.admit) if "args" in answer else wait.args
+    if answer["type"] == "approve" and digest(plain(seen)) != digest(plain(wait.args)):
+        raise RunError(f"Request {wait.id} is about other arguments now. Look at it again.")
+    extra = _EXTRAS.get(answer["type"])
     if unknown := answer.keys() - {"type", extra}:
         raise Fault("", f"'{min(map(str, unknown))}' means nothing beside '{answer['type']}'.")
     if answer["type"] != "edit":

@@ -50,6 +50,10 @@ class Database(ABC):
         self._migrate, self._create = migrate, create
         self._begin_in_this_process()
 
+    def by_index(self, table: str, index: str) -> str:
+        """Name a table that is best read through one index, for a planner that needs telling."""
+        return table
+
     def time(self) -> float:
         return time.time() + self.skipped
 

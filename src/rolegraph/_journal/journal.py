@@ -31,12 +31,15 @@ from rolegraph._journal.cancellations import Cancellations
 from rolegraph._journal.database import Database
 from rolegraph._journal.durations import Durations
 from rolegraph._journal.follow import Follower
+from rolegraph._journal.inbox import Inbox
 from rolegraph._journal.lease import Lease, SharedLease
 from rolegraph._journal.migrations import migrate
+from rolegraph._journal.news import News
 from rolegraph._journal.runs import Listing
 from rolegraph._journal.schedule import Schedule
 from rolegraph._journal.sqlite import Sqlite
 from rolegraph._journal.threads import Delivery
+from rolegraph._journal.tokens import Tokens
 from rolegraph._state.frame import Frame
 from rolegraph._state.history import RunHistory, RunRow
 from rolegraph._state.records import AnswerRecord, EndRecord, GraphRecord, Record, StartRecord
@@ -102,7 +105,8 @@ class Journal:
         self._db = _database(where, create)
         self.name, self.is_durable = self._db.name, self._db.durable
         self.cancellations = Cancellations(self._db)
-        self.schedule = Schedule(self._db)
+        self.schedule, self.news = Schedule(self._db), News(self._db)
+        self.inbox, self.tokens = Inbox(self._db), Tokens(self._db)
         self._durations: dict[str, Durations] = {}
         self._versions: set[str] = set()  # Those that it is known to hold.
 
@@ -184,7 +188,7 @@ class Journal:
         while left != 0 and (page := await self._db.do(runs.page, self._db, listing, last, _PAGE)):
             for row in (found := [row for row in page if listing.has(row)][:left]):
                 yield row
-            last, left = page[-1], left and left - len(found)
+            last, left = page[-1], (left and left - len(found)) if len(page) == _PAGE else 0
 
     async def info(self, run: str) -> RunInfo:
         stored = await self.load(run)

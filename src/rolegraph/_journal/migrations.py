@@ -19,7 +19,7 @@ from rolegraph.errors import JournalError
 
 _TABLES = ["runs", "records", "claims", "frames", "blobs", "pruned", "constants"]
 _TABLES += ["quotas", "shares", "threads", "messages", "links"]
-_TABLES += ["waits", "events", "versions", "labels", "items"]
+_TABLES += ["waits", "events", "versions", "labels", "items", "tokens", "tallies"]
 
 
 def migrate(db: Database) -> None:
@@ -79,6 +79,9 @@ _FORMAT_2 = """
         cancel_asked INTEGER NOT NULL DEFAULT 0, thread TEXT,
         embedded INTEGER NOT NULL DEFAULT 0, tenant TEXT, own_id TEXT, labels TEXT, version TEXT,
         waits TEXT, stuck TEXT, deaths INTEGER NOT NULL DEFAULT 0,
+        gist TEXT, needs TEXT, needed DOUBLE PRECISION,
+        uncounted INTEGER NOT NULL DEFAULT 0, counted INTEGER NOT NULL DEFAULT 0,
+        untold INTEGER NOT NULL DEFAULT 0, told INTEGER NOT NULL DEFAULT 0,
         started DOUBLE PRECISION NOT NULL, updated DOUBLE PRECISION NOT NULL);
     INSERT INTO rolegraph_runs_2 (id, agent, status, reason, token, cancel_asked, started, updated)
         SELECT id, agent, status, reason, 0, cancel, started, updated FROM rolegraph_runs;
@@ -95,6 +98,17 @@ _FORMAT_2 = """
     CREATE INDEX rolegraph_by_version ON rolegraph_runs (version, supervised, embedded)
         WHERE {unfinished};
     CREATE INDEX rolegraph_stuck ON rolegraph_runs (status, started, id) WHERE stuck IS NOT NULL;
+    UPDATE rolegraph_runs SET uncounted = 1;
+    CREATE INDEX rolegraph_inbox ON rolegraph_runs (needed, id, tenant, agent, needs)
+        WHERE needs IS NOT NULL;
+    CREATE INDEX rolegraph_uncounted ON rolegraph_runs (updated, id) WHERE uncounted > 0;
+    CREATE INDEX rolegraph_untold ON rolegraph_runs (agent, updated, id) WHERE untold > 0;
+    CREATE TABLE rolegraph_tokens (
+        id TEXT PRIMARY KEY, hash TEXT NOT NULL UNIQUE, holder TEXT NOT NULL,
+        is_link INTEGER NOT NULL, made DOUBLE PRECISION NOT NULL);
+    CREATE TABLE rolegraph_tallies (
+        tenant TEXT NOT NULL, agent TEXT NOT NULL, day INTEGER NOT NULL, name TEXT NOT NULL,
+        total DOUBLE PRECISION NOT NULL, PRIMARY KEY (tenant, agent, day, name));
     CREATE TABLE rolegraph_waits (
         run TEXT NOT NULL, event TEXT NOT NULL, queue TEXT NOT NULL, due DOUBLE PRECISION,
         PRIMARY KEY (run, event));
@@ -205,10 +219,11 @@ def _fill_in_row(db: Database, run: str, status: str) -> None:
     start = records.read(db, run, StartRecord)[0]
     graph = [start, *records.read(db, run, GraphRecord)][-1]
     db.change(
-        "UPDATE rolegraph_runs SET pending = ?, supervised = ?, embedded = ?, version = ? "
-        "WHERE id = ?",
+        "UPDATE rolegraph_runs SET pending = ?, supervised = ?, embedded = ?, version = ?, "
+        "gist = ?, needs = ?, needed = updated WHERE id = ?",
         encode(requests) if requests else None,
-        *(int(start.temporal is not None), int(start.embedded), graph.version, run),
+        *(int(start.temporal is not None), int(start.embedded), graph.version),
+        *(runs.gist_of(start.input), runs.needs_of(requests), run),
     )
     if status not in ENDED:
         versions.put(db, graph.version, graph.name, None)

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import json
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from decimal import Decimal
 from types import EllipsisType
 from typing import Any
 
 from rolegraph._base.codec import decode, digest, encode
+from rolegraph._base.values import MARKER
 from rolegraph._journal import threads
 from rolegraph._journal.database import Database
 from rolegraph._state.frame import Frame
@@ -22,11 +26,12 @@ UNFINISHED = "status IN ('queued', 'running', 'waiting')"
 _UNFIT = "(SELECT stuck FROM rolegraph_versions WHERE name = version AND embedded = 0)"
 _COLUMNS = (
     "id, agent, status, reason, started, updated, pending, supervised, waits, labels, version, "
-    f"deaths, COALESCE(stuck, {_UNFIT}) AS cause"
+    f"deaths, gist, COALESCE(stuck, {_UNFIT}) AS cause"
 )
 _ONE = f"SELECT {_COLUMNS} FROM rolegraph_runs WHERE id = ?"
 # `interrupted` is `running` with nobody at it, and a run of any unfinished status may be `stuck`.
 _STORED = ("queued", "running", "waiting", *ENDED)
+_GIST = 160
 _OF_A_RUN = ("records", "frames", "blobs", "waits")
 
 
@@ -34,12 +39,13 @@ _OF_A_RUN = ("records", "frames", "blobs", "waits")
 class Listing:
     """Which runs to list, in the order of their starts."""
 
-    agent: str | None = None
+    agent: str | Collection[str] | None = None
     statuses: Collection[str] = ()  # With none, any.
     needs_a_person: bool = False  # To answer it, or to resume it.
     newest_first: bool = False
     tenant: str | EllipsisType | None = ...  # By default, of every tenant and of none.
     labels: Mapping[str, str] = field(default_factory=dict)
+    text: str = ""  # In its id, gist or reason.
 
     def has(self, row: RunRow) -> bool:
         is_needy = bool(row.pending) or row.status in ("interrupted", "stuck")
@@ -50,9 +56,31 @@ def label_key(name: str, value: str) -> str:
     return digest(name, value)
 
 
+def _escaped(text: str) -> str:
+    """Give text as JSON spells it, which any database's encoding takes."""
+    return json.dumps(text)[1:-1]
+
+
+def gist_of(input: dict[str, Any]) -> str:
+    """Give the plain values of an input, the shortest first."""
+    plain = (it for it in input.values() if type(it) in (str, int, Decimal))
+    texts = sorted((MARKER.sub("<secret>", str(it)[:400]) for it in plain), key=len)
+    return _escaped(" | ".join(texts)[:_GIST])
+
+
+def needs_of(requests: list[Request], *, is_escalated: bool = False) -> str | None:
+    """Say whose inboxes a run is in. A confirmation is for the person in its conversation."""
+    groups = [request.group for request in requests if request.kind != "confirmation"]
+    return "".join(dict.fromkeys(map(group_key, groups + [None] * is_escalated))) or None
+
+
+def group_key(group: str | None) -> str:
+    return f"<{digest(group)[:12]}>"
+
+
 def _row(db: Database, found: tuple[Any, ...]) -> RunRow:
     id, agent, stored, reason, started, updated, pending, is_supervised, *more = found
-    (waits, labels, version, deaths, stuck), status = more, stored
+    (waits, labels, version, deaths, gist, stuck), status = more, stored
     if status == "running" and not is_supervised and not db.is_locked(id):
         [again] = db.query(_ONE, id) or [found]
         if again != found:  # Its owner has just finished.
@@ -65,7 +93,7 @@ def _row(db: Database, found: tuple[Any, ...]) -> RunRow:
         [Request(**request) for request in decode(pending)] if pending else [],
         [Wait(**wait) for wait in decode(waits)] if waits else [],
         decode(labels) if labels else {},
-        *(version, stored, deaths),
+        *(version, stored, deaths, json.loads(f'"{gist}"') if gist else ""),
     )
 
 
@@ -88,7 +116,7 @@ def page(db: Database, listing: Listing, after: RunRow | None, size: int) -> lis
     """
     way, beyond = ("DESC", "<") if listing.newest_first else ("ASC", ">")
     order = f"ORDER BY started {way}, id {way} LIMIT {size:d}"
-    common, given = _conditions(listing)
+    common, given = conditions(listing)
     if after:
         common += f" AND (started, id) {beyond} (?, ?)"
         given += [after.started, after.id]
@@ -101,12 +129,18 @@ def page(db: Database, listing: Listing, after: RunRow | None, size: int) -> lis
     return [_row(db, row) for row in db.query(sql, *given * len(parts))] if parts else []
 
 
-def _conditions(listing: Listing) -> tuple[str, list[Any]]:
+def conditions(listing: Listing) -> tuple[str, list[Any]]:
     where, args = "", list[Any]()
-    for column, value in (("agent", listing.agent), ("tenant", listing.tenant)):
-        if isinstance(value, str):
-            where += f" AND {column} = ?"
-            args.append(value)
+    if listing.agent is not None:
+        args += [listing.agent] if isinstance(listing.agent, str) else listing.agent
+        where += f" AND agent IN ({', '.join('?' * len(args))})"
+    if isinstance(listing.tenant, str):
+        where += " AND tenant = ?"
+        args.append(listing.tenant)
+    if listing.text:
+        whole = " || ' ' || ".join(f"COALESCE({it}, '')" for it in ("own_id, id", "gist", "reason"))
+        where += f" AND LOWER({whole}) LIKE LOWER(?) ESCAPE '!'"
+        args.append("%" + re.sub("[!%_]", r"!\g<0>", _escaped(listing.text)) + "%")
     where += " AND tenant IS NULL" * (listing.tenant is None)
     for label in listing.labels.items():
         where += " AND id IN (SELECT run FROM rolegraph_labels WHERE label = ?)"
@@ -141,6 +175,7 @@ def add(db: Database, run: str, start: StartRecord, *, is_queued: bool) -> bool:
         "own_id": None if start.tenant is None else id_of(run),
         "labels": encode(start.labels) if start.labels else None,
         "version": start.version,
+        "gist": gist_of(start.input),
         "started": start.at,
         "updated": start.at,
     }
@@ -187,8 +222,8 @@ def fence(db: Database, run: str) -> Fence | None:
 
 
 def set_trouble(db: Database, run: str, stuck: str | None, deaths: int) -> None:
-    sql = f"UPDATE rolegraph_runs SET stuck = ?, deaths = ? WHERE id = ? AND {UNFINISHED}"
-    db.change(sql, stuck and encode(stuck), deaths, run)
+    sql = "UPDATE rolegraph_runs SET stuck = ?, deaths = ?, untold = untold + ? WHERE id = ?"
+    db.change(f"{sql} AND {UNFINISHED}", stuck and encode(stuck), deaths, int(bool(stuck)), run)
 
 
 def note_items(db: Database, run: str, kind: str, items: Iterable[str]) -> None:
@@ -206,12 +241,16 @@ def set_token(db: Database, run: str, token: int) -> None:
 
 
 def set_status(db: Database, run: str, status: str, frame: Frame) -> None:
-    shown = frame.requests(), [sleep.shown() for sleep in frame.sleeps()]
-    pending, waits = (encode(some) if some and status != "running" else None for some in shown)
+    is_news, now = status != "running", db.time()
+    requests = frame.requests() if is_news else []
+    waits = [sleep.shown() for sleep in frame.sleeps()] if is_news else []
+    needs = needs_of(requests, is_escalated=status == "escalated")
     db.change(
-        "UPDATE rolegraph_runs SET status = ?, reason = ?, pending = ?, waits = ?, updated = ? "
-        "WHERE id = ?",
-        *(status, frame.reason, pending, waits, db.time(), run),
+        "UPDATE rolegraph_runs SET status = ?, reason = ?, pending = ?, waits = ?, updated = ?, "
+        "needs = ?, needed = ?, uncounted = uncounted + ?, untold = untold + ? WHERE id = ?",
+        *(status, frame.reason, *(encode(it) if it else None for it in (requests, waits)), now),
+        *(needs, min((it.asked.timestamp() for it in requests if it.asked), default=now)),
+        *(int(is_news), int(is_news), run),
     )
 
 

@@ -87,6 +87,9 @@ class Sqlite(Database):
             raise
         self._open = self._is_checked = True
 
+    def by_index(self, table: str, index: str) -> str:
+        return f"{table} INDEXED BY {index}"
+
     def tables(self) -> set[str]:
         return {row[0] for row in self.query("SELECT name FROM sqlite_master WHERE type = 'table'")}
 

@@ -359,6 +359,16 @@ class ReleaseRecord(Record):
 
 
 @dataclass(kw_only=True)
+class HandledRecord(Record):
+    """Someone has dealt with the run's escalation."""
+
+    KIND = "handled"
+
+    by: str
+    note: str
+
+
+@dataclass(kw_only=True)
 class SecretRecord(Record):
     KIND = "secret"
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from rolegraph.errors import RunError
+from rolegraph.errors import Malformed
 
 _OF_TENANT = "\xa0(tenant\xa0"
 _MOST_LABELS = 50
@@ -22,7 +22,7 @@ def is_name(text: Any) -> bool:
 def require_name(what: str, text: Any) -> None:
     if not is_name(text):
         shown = repr(text)[:250]
-        raise RunError(f"{what} must be text of 1 to 200 printable characters: {shown}.")
+        raise Malformed(f"{what} must be text of 1 to 200 printable characters: {shown}.")
 
 
 def require_tenant(tenant: Any) -> None:
@@ -45,11 +45,11 @@ def tenant_of(key: str) -> str | None:
 def checked_labels(given: Any) -> dict[str, str]:
     """Give labels as they are stored. A whole number becomes text, as a command would give it."""
     if not isinstance(given, Mapping) or len(given) > _MOST_LABELS:
-        raise RunError(f"Labels are a mapping of at most {_MOST_LABELS} names to text.")
+        raise Malformed(f"Labels are a mapping of at most {_MOST_LABELS} names to text.")
     labels = {name: str(value) if type(value) is int else value for name, value in given.items()}
     for name, value in labels.items():
         require_name("A label's name", name)
         require_name(f"The label '{name}'", value)
         if "=" in name:
-            raise RunError(f"A label's name cannot hold an equals sign: {name!r}.")
+            raise Malformed(f"A label's name cannot hold an equals sign: {name!r}.")
     return labels

@@ -36,12 +36,12 @@ from rolegraph._journal import Journal, Lease
 from rolegraph._state.events import events_of
 from rolegraph._state.frame import Frame
 from rolegraph._state.run_keys import id_of
-from rolegraph.errors import NotAllowed, RunBusy, RunError
+from rolegraph.errors import Malformed, NotAllowed, RunBusy, RunError
 
 _LOOK_AFTER = 5.0  # Seconds between looks at the health of a run that is being waited for.
 _TASK_TIMEOUT = dt.timedelta(seconds=10)  # After this, a lost worker's workflows go to another.
 _RUNNING = WorkflowExecutionStatus.RUNNING
-_REFUSALS = {kind.__name__: kind for kind in (RunBusy, NotAllowed)}
+_REFUSALS = {kind.__name__: kind for kind in (RunBusy, NotAllowed, Malformed)}
 
 
 class TemporalHost:

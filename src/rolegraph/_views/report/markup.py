@@ -105,15 +105,19 @@ def _laid_out(value: Any, indent: str) -> str:
 
 @cache
 def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
+    return environment(jinja2.PackageLoader(__package__))
+
+
+def environment(loader: jinja2.BaseLoader) -> jinja2.Environment:
+    made = jinja2.Environment(
+        loader=loader,
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         finalize=lambda value: clean(value if isinstance(value, str) else str(value)),
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {
+    made.filters |= {
         "coded": _coded,
         "duration": duration,
         "flags": flags_for,
@@ -128,4 +132,4 @@ def _environment() -> jinja2.Environment:
         "text": _text,
         "number": lambda number: f"{number:,}",
     }
-    return environment
+    return made

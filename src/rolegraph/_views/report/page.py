@@ -9,7 +9,7 @@ from decimal import Decimal
 from markupsafe import Markup
 
 from rolegraph._state.history import RunHistory
-from rolegraph._state.records import GraphRecord, ReleaseRecord
+from rolegraph._state.records import GraphRecord, HandledRecord, ReleaseRecord
 from rolegraph._views.report.conversations import exchanges_of
 from rolegraph._views.report.diagnosis import diagnose, setbacks, verdict_of
 from rolegraph._views.report.markup import duration, render, style_hash, stylesheet
@@ -39,19 +39,34 @@ class _Measure:
     share: float | None  # Of the lower of the two, in percent.
 
 
+@dataclass(frozen=True)
+class Served:
+    """What a server puts round the page, in place of its commands and its own content policy."""
+
+    top: Markup
+    css: Markup
+
+
 def page_of(history: RunHistory, known: Known, resume: str = "") -> str:
     """Write the page. `resume` is the command that would go on with the run."""
+    return page_and_styles(history, known, resume, None)[0]
+
+
+def page_and_styles(
+    history: RunHistory, known: Known, resume: str, served: Served | None
+) -> tuple[str, list[str]]:
     name_the_last_visit(history, known.graph)
-    timing, css = timing_of(history), stylesheet("page.css")
+    timing, css = timing_of(history), stylesheet("page.css") + (served.css if served else "")
     picture = picture_of(history, known.graph)
     styles = [css, *re.findall(r"<style[^>]*>(.*?)</style>", picture, re.DOTALL)]
     hashes = [style_hash(style) for style in styles]
-    return render(
+    page = render(
         "page.html",
         history=history,
         run=history.outcome,
         graph_file=history.of(GraphRecord)[-1].graph,
         known=known,
+        served=served,
         resume=resume,
         css=css,
         hashes=hashes,
@@ -63,9 +78,11 @@ def page_of(history: RunHistory, known: Known, resume: str = "") -> str:
         timeline=Timeline(history.calls, timing, _LANES),
         proposals=proposals_of(history),
         exchanges=exchanges_of(history),
+        notes=history.of(HandledRecord),
         releases=[record for record in history.of(ReleaseRecord) if record.freed],
         measures=_measures(history, known),
     )
+    return page, styles
 
 
 def _measures(history: RunHistory, known: Known) -> list[_Measure]:

@@ -249,6 +249,8 @@ def _lines(record: Record, in_full: bool, pending: Collection[str]) -> list[str]
         case kinds.ReleaseRecord():
             how = "was released" if record.freed else "was not this run's to release"
             return [f"the key {record.key} {how}" + (f" by {record.by}" if record.by else "")]
+        case kinds.HandledRecord():
+            return [f"handled by {record.by} at {when(record.at)}: {record.note}"]
         case kinds.BackoffRecord() if in_full:
             return [f"backs off until {when(record.due)}"]
         case kinds.AnswerRecord(answer=answer):

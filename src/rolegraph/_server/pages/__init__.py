@@ -1,0 +1,1 @@
+"""The pages for people. Each module gives the routes of one part."""
