@@ -37,7 +37,7 @@ from rolegraph._hosts.threads import Thread, message_input
 from rolegraph._hosts.ticker import Ticker
 from rolegraph._journal import Journal, Listing
 from rolegraph._state.run_keys import checked_labels, require_tenant
-from rolegraph.errors import RunError, RunNotFound
+from rolegraph.errors import JournalError, RunError, RunNotFound
 from rolegraph.events import Event
 from rolegraph.run import Run, RunInfo, RunStatus
 
@@ -471,8 +471,12 @@ class Agent:
         moved = [] if self._temporal else await self._ticking().tick(Options(**options))
         found = []
         for run in moved:
-            with contextlib.suppress(RunNotFound):
+            try:
                 found.append(self._shown(await self._journal.info(run)))
+            except (RunNotFound, JournalError):  # It was pruned meanwhile, or is stuck as damaged.
+                found += (
+                    [RunInfo(**row.public)] if (row := await self._journal.look_up(run)) else []
+                )
         return found
 
     def serve(self, **options: Unpack[_Settings]) -> None:

@@ -100,6 +100,7 @@ def test_the_longest_time_adds_up_the_waits_on_the_worst_path(graph, days):
         (approved(True), "the approval of step 'paid' has no expiry"),
         (approved({"expires": "1d", "then": {"group": "managers"}}), "has no expiry"),
         (plan("x = pay(1)", policies={"pay": {"confirm": "Sure?"}}), "confirmation of pay"),
+        (timer("input.d", input={"d": {"type": "str", "maximum": 3}}), "has no maximum"),
         (question(), "the question of gate for 'n' has no expiry"),
         (timer("input.n", input={"n": "int"}), "`input.n`, which has no maximum"),
     ],

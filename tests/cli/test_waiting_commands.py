@@ -7,6 +7,8 @@ import pytest
 from support import cli, command, write
 from support.temporal import until
 
+from rolegraph import load
+
 TOOLS = """
     from rolegraph import tool
 
@@ -156,3 +158,19 @@ def test_scenarios_pass_days_and_bring_events_and_people(folder):
     write(folder, "g.test.yaml", SCENARIOS)
     told = cli("test", "g.yaml").stdout
     assert ("5 passed, 1 failed" in told, "which eve is not in" in told) == (True, True)
+
+
+def test_a_run_that_ticks_came_late_to_is_recorded_as_a_scenario_that_passes(folder, clock):
+    write(folder, "g.yaml", GRAPH.replace("day: state.at.day", "tenant: meta.tenant"))
+    agent = load("g.yaml", journal=".rolegraph/journal.db")
+    agent.submit({"charge": "c1"}, run_id="t", tenant="acme")
+    clock(days=20)
+    [request] = agent.tick()[0].pending
+    clock(hours=60)
+    agent.resume("t", {request.id: "approve"}, by="meg", groups=["managers"])
+    clock(days=6)
+    agent.signal("refund:re_c1", {"status": "succeeded"}, tenant="acme")
+    clock(days=30)
+    assert agent.tick()[0].output == {"outcome": "succeeded", "tenant": "acme"}
+    (folder / "g.test.yaml").write_text(cli("show", "t", "--scenario").stdout)
+    assert cli("test", "g.yaml").returncode == 0

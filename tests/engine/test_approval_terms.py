@@ -231,3 +231,28 @@ def test_rules_judged_after_an_answer_see_the_time_of_the_answer(bank, clock):
     desk = Desk(graph, bank.keyless())
     clock(days=3)
     assert (desk.answer("ann").reason, bank.paid) == ("refused", [])
+
+
+def test_an_edit_meets_the_count_and_the_group_that_are_worked_out_for_it(bank):
+    desk = Desk(
+        by_policy({"count": "2 if amount > 1000 else 1", "group": "over-{amount // 1000}"}),
+        bank.keyless(),
+    )
+    [request] = desk.answer("eve", edit(5000), ["over-0"]).pending
+    assert (request.group, request.count, bank.paid) == ("over-5", 2, [])
+
+
+def test_no_edit_is_taken_once_those_who_approved_could_not_be_asked_again(bank, clock):
+    steps = {"paid": {"call": "pay(5)", "approve": {"group": "finance", "expires": "1d"}}}
+    desk = Desk(by_policy({"group": "leads", "expires": "5d"}, steps), bank.keyless())
+    desk.answer("fay", groups=["finance"])
+    clock(days=2)
+    desk.refuses("ann", edit(6), match="no longer be edited")
+    assert desk.answer("ann").status == "done"
+
+
+def test_a_name_is_one_person_however_its_letters_are_composed(bank):
+    desk = Desk(approved({"count": "2"}), bank.keyless())
+    desk.answer("Jos\xe9")
+    desk.refuses("Jose\u0301", match="another person's")
+    desk.refuses(123, match="as text")

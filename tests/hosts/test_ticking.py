@@ -295,6 +295,13 @@ def test_a_run_that_lacks_its_secret_is_stuck_until_it_is_given(durable, clock):
     first.run({"token": "hunter2hunter2"}, run_id="r")
     clock(days=4)
     [run] = second.tick()
+    third = load(graph, tools=use, journal=durable)
+    third.run({"token": "hunter2"}, run_id="its")
+    clock(days=4)
+    assert (endings(second.tick()), endings(third.tick())) == (
+        [("its", "stuck")],
+        [("its", "done")],
+    )
     assert (run.status, "secret input 'token'" in run.reason, second.tick()) == ("stuck", True, [])
     assert endings(second.runs("stuck")) == [("r", "stuck")]
     assert list(second.runs("waiting")) == []
@@ -371,3 +378,13 @@ agent.run(run_id="r")
         assert (agent.tick(), agent.get("r").status) == ([], "running")
         owner.kill()
     assert (endings(until(agent.tick)), bank.paid) == ([("r", "done")], [])
+
+
+def test_a_backoff_that_is_a_wait_still_counts_against_the_budget(clock):
+    retry = {"retry": "act", "catch": "transient", "max": 9, "backoff": 50}
+    graph = plan("x = look()", retry, budget={"seconds": 200})
+    agent = load(graph, tools=(look := scripted("look", transient(), effect="read")))
+    agent.submit(run_id="r")
+    while agent.tick()[0].status == "waiting":
+        clock(seconds=300)
+    assert (agent.get("r").reason, len(look.calls) <= 4) == ("budget", True)

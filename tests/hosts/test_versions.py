@@ -1,6 +1,8 @@
 """A run goes on with its own version of the graph, or says why it cannot."""
 
+import contextlib
 import shutil
+import sqlite3
 from pathlib import Path
 
 import pytest
@@ -178,3 +180,54 @@ def test_check_says_which_runs_could_move_and_fails_if_one_would_be_stranded(fol
     (folder / "tools.py").rename("billing.py")
     assert verdict(plan("paid = pay(5)", tools="billing.py"))[:3] == (1, False, False)
     assert "no file 'tools.py'" in cli("check", graph, "--against", "j.db").stdout
+
+
+def test_the_successor_of_a_changed_call_has_the_old_requests_terms(bank, durable):
+    old = approved({"group": "leads", "count": 2, "expires": "1d"})
+    [request] = load(old, tools=bank.keyless(), journal=durable).run(run_id="r").pending
+    agent = load(plan("paid = pay(201)"), tools=bank.keyless(), journal=durable)
+    [new] = agent.resume(
+        "r", {request.id: "reject"}, by="ann", groups=["leads"], allow_changed=True
+    ).pending
+    assert (new.args["amount"], new.group, new.count, new.expires >= request.expires) == (
+        201,
+        "leads",
+        2,
+        True,
+    )
+
+
+def test_a_version_keeps_no_anchor_and_no_secret_default(folder, bank, clock):
+    graph = timer(input={"token": {"type": "SecretStr", "default": "first-secret"}}) | {
+        "x-keys": "first-secret"
+    }
+    with load(graph, tools=bank.keyless(), journal="j.db") as agent:
+        agent.run({"token": ""})
+    assert b"first-secret" not in b"".join(map(Path.read_bytes, folder.glob("j.db*")))
+    clock(days=4)
+    assert [
+        run.status
+        for run in load(
+            graph | {"description": "New."}, tools=bank.keyless(), journal="j.db"
+        ).tick()
+    ] == ["done"]
+
+
+def test_a_damaged_version_or_run_holds_up_no_other(folder, bank):
+    for id, graph in (("a", timer(0, description="Old.")), ("b", timer(0)), ("c", timer(0))):
+        (agent := load(graph, tools=bank.keyless(), journal="j.db")).submit(run_id=id)
+    with contextlib.closing(sqlite3.connect("j.db")) as db, db:
+        db.execute("UPDATE rolegraph_versions SET files = '{' WHERE files LIKE '%Old.%'")
+        db.execute("UPDATE rolegraph_records SET body = '{' WHERE run = 'b'")
+    assert [(run.id, run.status) for run in agent.tick()] == [("b", "stuck"), ("c", "done")]
+    assert "damaged" in agent.get("a").reason
+
+
+def test_a_tick_does_not_make_a_run_with_other_tools_than_it_was_given(folder, bank):
+    write(folder, "tools.py", TOOLS.replace("VERSION", "1"))
+    graph = write(folder, "g.json", timer(0, tools="tools.py"))
+    replacing = load(graph, tools=bank.keyless(), journal="j.db")
+    replacing.submit()
+    [run] = load(graph, journal="j.db").tick()
+    assert (run.status, "other tools in the place of pay" in run.reason) == ("stuck", True)
+    assert ([run.status for run in replacing.tick()], bank.paid) == (["done"], [5])

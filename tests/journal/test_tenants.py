@@ -205,3 +205,21 @@ def test_forget_takes_a_whole_thread_and_gives_no_share_back(bank):
         ["a", "b"],
         "refused",
     )
+
+
+def test_no_run_finds_a_tenants_items_and_forget_takes_those_of_a_whole_thread(journal):
+    @tool(effect="write")
+    def note(who: str, store: BaseStore):
+        store.put(("notes", who), "k", {})
+        return [
+            [it.namespace[-1] for it in store.search((), limit=2)],
+            len(store.list_namespaces()),
+        ]
+
+    agent = load(plan("x = note(meta.id)"), tools=note, journal=journal)
+    for id in "abc":
+        agent.run(run_id=id, tenant="acme")
+    assert agent.run(run_id="d", thread="t").results["x"] == [["d"], 1]
+    agent.run(run_id="e", thread="t", labels={"customer": "c"})
+    agent.forget({"customer": "c"})
+    assert agent.run(run_id="f").results["x"] == [["f"], 1]

@@ -44,7 +44,12 @@ class Waits:
         if given is None:
             return self._endless(f"{what} has no expiry")
         seconds = largest(given, self._graph.spec) if given.names else wait_of(given({}))
-        if math.isinf(seconds):
+        inputs = self._graph.spec.input
+        types = [
+            inputs[path[1]].type.text for path in given.paths if path[1:] and path[1] in inputs
+        ]
+        # The `maximum` of text is of its length.
+        if math.isinf(seconds) or any("str" in it or "Any" in it for it in types):
             return self._endless(f"{what} lasts for `{given.text}`, which has no maximum")
         return min(math.ceil(seconds), LONGEST_WAIT)
 
@@ -74,7 +79,14 @@ class Waits:
         return each and each * node.most_steps
 
     def _of_step(self, name: str, step: Step) -> float:
-        own = self._of_approval(step.approve, f"step '{name}'") if step.approve else 0
+        tool = self._graph.tools.get(step.call.tool)
+        always = [it for it in (tool.approve if tool else ()) if it.text.lower() == "true"]
+        is_covered = always and step.approve and not step.approve.terms
+        own = (
+            self._of_approval(step.approve, f"step '{name}'")
+            if step.approve and not is_covered
+            else 0
+        )
         items = 1.0
         if step.for_each:
             items = max(1, min(step.limit, longest(step.for_each.source, self._graph.spec)))

@@ -177,6 +177,8 @@ def apply_answers(graph: Graph, frame: Frame, answers: Mapping[str, AnswerRecord
     for wait in answered:
         if wait.kind == "event" and "number" in answers[wait.key].answer:
             frame.heard.append(answers[wait.key].answer["number"])
+    backoffs = (it.due - it.since for it in answered if isinstance(it, Sleep) and not it.to)
+    frame.usage.seconds += max(backoffs, default=0)  # As if it had slept.
     frame.waits = []
     # A back-off is a pause only where a tick has met it, so a replay must not count on it.
     frame.pauses += any(not isinstance(wait, Sleep) or wait.to for wait in answered)
@@ -212,7 +214,7 @@ def _take_decision(graph: Graph, call: CallState, wait: Approval, record: Answer
         call.is_confirmed &= call.edited == signature(tool, was)  # A yes is for exactly that call.
         request = request.edited(call.args)
     if answer["type"] in ("approve", "edit"):
-        request = request.with_vote(Vote(record.by, record.groups or []))
+        request = request.with_vote(Vote(str(record.by or ""), record.groups or []))
     call.request = request
     if was_held and not request.is_met and answer["type"] != "edit":
         call.awaits = request

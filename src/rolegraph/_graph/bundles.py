@@ -25,8 +25,11 @@ _SETTINGS = {"models": ["options"], "tools": ["env", "headers", "args", "url"]}
 
 
 def bundle_of(graph: Graph) -> str:
+    secret = {
+        name for it in graph.family() for name, spec in it.spec.input.items() if spec.is_secret
+    }
     files = {
-        _name(path, graph.folder): _packed(data, (), {})
+        _name(path, graph.folder): _packed(data, (), {}, secret)
         for path, data in graph.making.reader.files.items()
     }
     top = _name(graph.source.path, graph.folder)
@@ -35,15 +38,21 @@ def bundle_of(graph: Graph) -> str:
 
 def unbundle(text: str, folder: Path | None, today: Reader) -> tuple[Any, Reader, dict[str, str]]:
     """Give a version's top file or dict, a reader of its files, and its digests; or a `Fault`."""
-    bundle, withheld = decode(text), dict[str, Any]()
+    withheld = dict[str, Any]()
     for data in today.files.values():
-        _packed(data, (), withheld)
+        _packed(data, (), withheld, None)
 
     def path(name: str) -> Path | None:
         return named(name, folder).resolve() if name else None
 
-    files = {path(name): _unpacked(data, withheld) for name, data in bundle["files"].items()}
-    return path(bundle["top"]) or files[None], Reader(files, is_stored=True), bundle["digests"]
+    try:
+        bundle = decode(text)
+        files = {path(name): _unpacked(data, withheld) for name, data in bundle["files"].items()}
+        return path(bundle["top"]) or files[None], Reader(files, is_stored=True), bundle["digests"]
+    except Fault:
+        raise
+    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError):
+        raise Fault("no-file", "the journal's copy of it is damaged.") from None
 
 
 def _name(path: Path | None, folder: Path | None) -> str:
@@ -54,11 +63,22 @@ def _name(path: Path | None, folder: Path | None) -> str:
     return os.path.relpath(path, folder)
 
 
-def _packed(data: Any, trail: tuple[Any, ...], withheld: dict[str, Any]) -> Any:
+def _packed(
+    data: Any, trail: tuple[Any, ...], withheld: dict[str, Any], secret: set[str] | None
+) -> Any:
+    """`secret` names the inputs whose defaults are left out. None: all."""
     if isinstance(data, Mapping):
+        if not trail:  # These hold anchors, and so may hold anything.
+            data = {key: value for key, value in data.items() if not str(key).startswith("x-")}
         is_entry = len(trail) == 2 or trail[2:] == ("mcp",)
         private = _SETTINGS.get(trail[0], []) if is_entry else []
-        rest = {k: _packed(v, (*trail, k), withheld) for k, v in data.items() if k not in private}
+        if len(trail) == 2 and trail[0] == "input" and (secret is None or trail[1] in secret):
+            private = ["default"]
+        rest = {
+            k: _packed(v, (*trail, k), withheld, secret)
+            for k, v in data.items()
+            if k not in private
+        }
         # A name says whose settings these are, so that none goes to another server or model.
         owner = [data.get(key) for key in ("name", "command", "cwd")] + [_host(data.get("url"))]
         for key in (key for key in private if key in data):
@@ -66,7 +86,7 @@ def _packed(data: Any, trail: tuple[Any, ...], withheld: dict[str, Any]) -> Any:
             rest[key] = {"withheld": name, "what": f"the `{key}` at {'.'.join(map(str, trail))}"}
         return {"pairs": [[to_value(key), rest[key]] for key in data]}
     if isinstance(data, list | tuple):
-        return [_packed(part, (*trail, place), withheld) for place, part in enumerate(data)]
+        return [_packed(part, (*trail, place), withheld, secret) for place, part in enumerate(data)]
     if isinstance(data, str) and (masked := mask_urls(data)) != data:
         withheld[digest(masked)] = data
         return {"withheld": digest(masked), "what": f"the password in {masked!r}"}

@@ -58,6 +58,7 @@ class Graph:
     files: dict[str, str] = field(default_factory=dict)  # What each file says, as a digest.
     tool_files: list[str] = field(default_factory=list)  # Those that the caller named by path.
     supplied: list[str] = field(default_factory=list)  # The names of the top caller's tools.
+    replaced: list[str] = field(default_factory=list)  # Its own tools of those names.
     problems: list[Problem] = field(default_factory=list)
     has_all_tools: bool = True
     children: dict[str, Graph] = field(default_factory=dict, repr=False)  # By tool.

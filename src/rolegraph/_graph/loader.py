@@ -86,6 +86,12 @@ class _Loader:
             others = caller.unnamed_tools() if graph.is_open else ()
             graph.tools = {n: theirs[n] for n in others if n in theirs} | graph.tools
             graph.tools |= {n: theirs[n] for n in graph.needs if n in theirs}
+        graph.replaced = [
+            name
+            for name, tool in graph.tools.items()
+            if name in self.functions
+            and self.functions[name].function.source is not tool.function.source
+        ]
         graph.tools |= {
             n: t for n, t in self.functions.items() if not self.above or n in graph.tools
         }

@@ -21,7 +21,7 @@ from rolegraph._state.demands import Vote
 from rolegraph._state.frame import Frame
 from rolegraph._state.records import AnswerRecord, VisitId
 from rolegraph._state.waits import Approval, Question, Sleep, Wait, due_of
-from rolegraph.errors import NotAllowed, RunBusy, RunError
+from rolegraph.errors import Malformed, NotAllowed, RunBusy, RunError
 
 Answers = dict[str, AnswerRecord]  # By key.
 
@@ -90,7 +90,7 @@ class Answering:
             if isinstance(wait, Approval):
                 # An app replays a reply after a crash, perhaps with nobody's name beside it.
                 named = replace(vote, by=options.by) if options.frame else vote
-                _require_standing(wait.moved(stages), answer["type"], named)
+                _require_standing(wait.moved(stages), answer["type"], named, self._now)
             more = {"groups": vote.groups or None, "stages": stages or None}
             made[wait.key] = self._record(wait, answer, vote.by, **more)
         return made
@@ -131,11 +131,13 @@ class Answering:
         return {"type": "event", "event": shown, "number": event.number, "came": event.at}
 
 
-def _require_standing(request: Approval, decision: str, vote: Vote) -> None:
+def _require_standing(request: Approval, decision: str, vote: Vote, now: float) -> None:
     """Raise `RunError` unless this person may take this decision now."""
     if not request.demands:
         return
     its, name = f"Request {request.id}", vote.by or ""
+    if not isinstance(name, str):
+        raise Malformed(f"`by` is a person's name, as text, not {name!r}.")
     among = request.unmet if decision == "approve" else request.demands
     groups = list(dict.fromkeys(it.stage.group for it in among if it.stage.group is not None))
     mine = [it for it in among if it.stage.admits(vote)]
@@ -153,5 +155,9 @@ def _require_standing(request: Approval, decision: str, vote: Vote) -> None:
         )
     if decision == "approve" and all(it.has(vote) for it in mine):
         raise RunError(f"{its} has the approval of {name} already, and needs another person's.")
+    if decision == "edit" and request.edited({}).stages_at(now) is None:
+        raise RunError(
+            f"{its} can no longer be edited: those who approved could not be asked again."
+        )
     if decision == "edit" and request.edits >= MOST_EDITS:
         raise RunError(f"{its} has been edited {MOST_EDITS} times. Approve it, or reject it.")

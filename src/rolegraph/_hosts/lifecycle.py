@@ -27,7 +27,7 @@ from rolegraph._hosts.cancelling import mark_cancelled
 from rolegraph._hosts.changed_graphs import is_same_input, move_to
 from rolegraph._hosts.host import Host, Options, Resumption, Turn
 from rolegraph._hosts.pinned_graphs import pinned_graph
-from rolegraph._hosts.readiness import has_changed, has_context, require_tools
+from rolegraph._hosts.readiness import has_changed, has_context, require_as_begun, require_tools
 from rolegraph._journal import Journal, Lease, StoredRun
 from rolegraph._journal.claims import claim_key
 from rolegraph._state.frame import Frame
@@ -174,6 +174,7 @@ class Lifecycle:
             embedded=home.embedded,
             temporal=home.temporal,
             tenant=frame.tenant,
+            replaced=self.graph.replaced,
             has_context=has_context(self.graph, options),
             **(vars(options.turn) if options.turn else {}),
         )
@@ -235,6 +236,8 @@ class Lifecycle:
         was = "running" if stored.row.status == "interrupted" else stored.row.status
         if was in ENDED and not given:
             return Resumption(frame, vault, was)
+        if options.is_unattended and not (was in ENDED or stored.cancel_asked):
+            require_as_begun(graph, stored.start, options)
         if frame.status is None and stored.cancel_asked:
             await mark_cancelled(self.journal, frame)
         apply_settlements(frame, stored.answers, goes_on=is_home)

@@ -62,7 +62,7 @@ class LocalHost:
 
     async def _advance(self, lease: Lease, resumption: Resumption, options: Options) -> None:
         frame = resumption.frame
-        store = store_of(frame.id, self.store, is_labelled=bool(frame.labels))
+        store = store_of(frame.id, self.store, may_be_forgotten=frame.may_be_forgotten)
         resources = RunResources(store, Watch(id_of(frame.id), self.graph.name, options.emit))
         session = self._session(lease, resumption, resources, options)
         try:

@@ -12,6 +12,7 @@ from rolegraph._graph.spec.nodes import OTHERS
 from rolegraph._hosts.changed_graphs import edge_of
 from rolegraph._hosts.host import Options
 from rolegraph._state.frame import Frame
+from rolegraph._state.records import StartRecord
 from rolegraph._state.waits import Question, Sleep
 from rolegraph.errors import GraphError, RunError
 
@@ -39,6 +40,19 @@ def has_context(top: Graph, options: Options) -> bool:
     tools = (tool.function for graph in top.family() for tool in graph.tools.values())
     nodes = (function for graph in top.family() for function in graph.functions.values())
     return any("config" in function.injected.values() for function in (*tools, *nodes))
+
+
+def require_as_begun(graph: Graph, start: StartRecord, options: Options) -> None:
+    """With nobody there to say otherwise, a run must have what its caller gave it."""
+    if start.has_context and not has_context(graph, options):
+        raise RunError(
+            "It was started with a `context`, which is not stored. Give one to resume or to tick."
+        )
+    if start.replaced is not None and (others := set(start.replaced) ^ set(graph.replaced)):
+        raise RunError(
+            f"It was started with other tools in the place of {', '.join(sorted(others))}. "
+            "Give this process the same --tools (tools=), or resume it by hand."
+        )
 
 
 async def set_up_models(top: Graph) -> None:

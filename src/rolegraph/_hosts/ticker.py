@@ -32,7 +32,6 @@ MOST_DEATHS = 5
 
 _POLL, _SURVEY = 0.2, 10.0  # Seconds between looks at what is due, and at the versions in use.
 _HEAD_START = 0.1  # The most seconds that a run gets before one whose time came later.
-_NO_CONTEXT = "It was started with a `context`, which is not stored. Give one to resume or to tick."
 _POISON = (
     f"Its worker died {MOST_DEATHS + 1} times at the same place, so it was set aside. "
     "Mend the cause and resume it, or cancel it."
@@ -46,12 +45,13 @@ class Ticker:
         self.lifecycle, self.schedule = lifecycle, lifecycle.journal.schedule
         self._born, self._surveyed = self.schedule.now(), -math.inf
         self._unfit: set[str] = set()
+        self._tried: tuple[set[str], set[str]] = set(), set()  # Without a context, and with one.
 
     async def tick(self, options: Options) -> list[str]:
         """Give the runs that it has moved or set aside, in the order in which they fell due."""
         await self._prepare()
         async with _Crew(self, options) as crew:
-            due = await self._due(options, 2**31)
+            due = await self._due(options, 2**31, is_thorough=True)
             for it in due:
                 await crew.take(it)
         if crew.fault:
@@ -78,25 +78,34 @@ class Ticker:
         require_tools(self.lifecycle.graph)
         await self.lifecycle.host.prepare(Options())
 
-    def taker(self, options: Options) -> Taker:
-        graph, is_supervised = self.lifecycle.graph, self.lifecycle.host.home.temporal is not None
-        return Taker(
-            graph.name, is_supervised, self._unfit, _NO_CONTEXT * has_context(graph, options)
-        )
+    @property
+    def taker(self) -> Taker:
+        is_supervised = self.lifecycle.host.home.temporal is not None
+        return Taker(self.lifecycle.graph.name, is_supervised, self._unfit)
 
-    async def _due(self, options: Options, limit: int) -> list[Due]:
+    async def _due(self, options: Options, limit: int, *, is_thorough: bool = False) -> list[Due]:
         if time.monotonic() - self._surveyed > _SURVEY:
-            await self.survey(options)
-            self._surveyed = time.monotonic()
-        return await self.find(self.taker(options), limit)
+            await self.survey()
+            self._surveyed, is_thorough = time.monotonic(), True
+        untried = await self._untried(options) if is_thorough else []
+        return untried + await self.find(self.taker, limit)
+
+    async def _untried(self, options: Options) -> list[Due]:
+        """What one process lacked another may have, so each tries a stuck run once."""
+        stuck = await self.schedule.stuck(self.taker)
+        tried = self._tried[has_context(self.lifecycle.graph, options)]
+        untried = [it for it in stuck if it.run not in tried]
+        tried.clear()
+        tried.update(it.run for it in stuck)
+        return untried
 
     async def find(self, taker: Taker, limit: int) -> list[Due]:
         return await self.schedule.running(taker) + await self.schedule.due(taker, limit)
 
-    async def survey(self, options: Options) -> None:
+    async def survey(self) -> None:
         """Try each version in use, so that its runs are known to be stuck before they fall due."""
         await self.lifecycle.keep_version()
-        for version in await self.schedule.versions_in_use(self.taker(options)):
+        for version in await self.schedule.versions_in_use(self.taker):
             await self.fit(version, reports=True)
 
     async def fit(self, version: str | None, *, reports: bool = False) -> Lifecycle | None:
@@ -132,9 +141,6 @@ class Ticker:
         try:
             if row.deaths >= MOST_DEATHS:
                 raise RunError(_POISON)
-            start = await its.journal.start_of(row.id)
-            if start.has_context and not has_context(its.graph, options):
-                raise RunError(_NO_CONTEXT)
             resumption, is_checked = await its.check(row.id, {}, options), True
             if not (resumption.can_move or resumption.is_news):
                 await lease.save(resumption.frame)  # What made it due has gone.
@@ -145,6 +151,8 @@ class Ticker:
             if is_checked and isinstance(error, JournalError):
                 raise
             cause = mask_urls(str(error) if isinstance(error, RolegraphError) else describe(error))
+            if cause == row.trouble:
+                return False
             await self.schedule.set_trouble(row.id, cause, row.deaths)
             log.warning("Run %s is stuck: %s", row.id, cause)
         return True

@@ -93,7 +93,13 @@ def _row(db: Database, found: tuple[Any, ...]) -> RunRow:
         [Request(**request) for request in decode(pending)] if pending else [],
         [Wait(**wait) for wait in decode(waits)] if waits else [],
         decode(labels) if labels else {},
-        *(version, stored, deaths, json.loads(f'"{gist}"') if gist else ""),
+        *(
+            version,
+            stored,
+            deaths,
+            stuck and decode(stuck),
+            json.loads(f'"{gist}"') if gist else "",
+        ),
     )
 
 

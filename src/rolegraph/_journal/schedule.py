@@ -50,6 +50,9 @@ class Schedule:
     async def running(self, taker: Taker) -> list[Due]:
         return await self._db.do(waits.running, self._db, taker)
 
+    async def stuck(self, taker: Taker) -> list[Due]:
+        return await self._db.do(waits.stuck, self._db, taker)
+
     async def set_trouble(self, run: str, stuck: str | None, deaths: int) -> None:
         """Either lasts until the run is next stored."""
         await self._db.do(runs.set_trouble, self._db, run, stuck, deaths)

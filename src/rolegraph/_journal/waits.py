@@ -45,7 +45,7 @@ def put(db: Database, run: str, queue: str, frame: Frame) -> None:
     names = {event_key(name, frame.tenant) for sleep in frame.sleeps() for name in sleep.events}
     if names:
         _one_at_a_time(db)
-    if names and frame.labels:
+    if names and frame.may_be_forgotten:
         runs.note_items(db, run, "event", names)
     drop(db, run)
     rows: list[tuple[Any, ...]] = [] if frame.due() is None else [(run, "", queue, frame.due())]
@@ -121,7 +121,6 @@ class Taker:
     agent: str
     supervised: bool
     unfit: Collection[str] = ()  # The versions that it cannot.
-    mends: str = ""  # A cause of being stuck that is none for it.
 
     @property
     def queue(self) -> str:
@@ -129,7 +128,7 @@ class Taker:
 
     def condition(self) -> tuple[str, list[str]]:
         others = "".join(" AND version != ?" for _ in self.unfit)
-        return f"(stuck IS NULL OR stuck = ?){others}", [encode(self.mends), *self.unfit]
+        return f"stuck IS NULL{others}", list(self.unfit)
 
 
 def due(db: Database, taker: Taker, limit: int) -> list[Due]:
@@ -157,3 +156,14 @@ def running(db: Database, taker: Taker) -> list[Due]:
         *(taker.agent, int(taker.supervised), *args),
     )
     return [Due(run, at, False, True, deaths) for run, at, deaths in found if not db.is_locked(run)]
+
+
+def stuck(db: Database, taker: Taker) -> list[Due]:
+    """Give the runs that were set aside, each for a cause of its own."""
+    found = db.query(
+        f"SELECT id, updated, deaths FROM {db.by_index('rolegraph_runs', 'rolegraph_stuck')} "
+        f"WHERE stuck IS NOT NULL AND {runs.UNFINISHED} AND agent = ? AND embedded = 0 "
+        "AND supervised = ? ORDER BY started, id",
+        *(taker.agent, int(taker.supervised)),
+    )
+    return [Due(run, at, deaths=deaths) for run, at, deaths in found]

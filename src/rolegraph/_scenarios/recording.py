@@ -12,7 +12,7 @@ from rolegraph._base.codec import encode
 from rolegraph._base.durations import moment
 from rolegraph._scenarios.expectations import path_of
 from rolegraph._state.history import RunHistory
-from rolegraph._state.records import AnswerRecord, CallRecord, ClockRecord
+from rolegraph._state.records import AnswerRecord, CallRecord, ClockRecord, PauseRecord
 from rolegraph._views.wording import outcome_line
 from rolegraph.run import Run
 
@@ -43,6 +43,8 @@ def as_scenario(run: Run, histories: list[RunHistory]) -> str:
     expect |= {"reason": run.reason, "output": run.output} if run.status != "waiting" else {}
     scenario: dict[str, Any] = {
         "input": history.start.input,
+        "tenant": history.start.tenant,
+        "labels": history.start.labels,
         "tools": tools,
         "replies": replies,
         "faults": faults,
@@ -63,19 +65,36 @@ def as_scenario(run: Run, histories: list[RunHistory]) -> str:
 
 def _befallen(history: RunHistory) -> dict[str, Any]:
     """Give its answers and events. Their times are given only where they can matter."""
-    records, began = history.of(AnswerRecord), history.start.at
+    records, times = history.of(AnswerRecord), _prompt_times(history)
     is_timed = any(one.request.expires or one.earlier for one in history.asked)
     order = {one.request.id: place for place, one in enumerate(history.asked)}
     said = [it for it in records if it.id in order and not outcome_line(it)]
     answers = []
     for it in said if is_timed else sorted(said, key=lambda it: order[it.id]):
-        after = {"after": round(max(0, it.at - began), 3)} if is_timed else {}
+        after = {"after": times[it.key]} if is_timed else {}
         who = {"by": it.by, "groups": it.groups or []} if it.stages else {}
         plain = {"answer": it.answer} | after if after else it.answer
         answers.append(it.answer | who | after if it.kind == "approval" else plain)
-    heard = (it.answer for it in records if it.kind == "event" and "event" in it.answer)
-    events = [it["event"] | {"after": round(max(0, it["came"] - began), 3)} for it in heard]
+    heard = (it for it in records if it.kind == "event" and "event" in it.answer)
+    events = [it.answer["event"] | {"after": times[it.key]} for it in heard]
     found: dict[str, Any] = {"answers": answers} | ({"events": events} if events else {})
     if history.row.stored_status == "waiting" and records and (is_timed or history.slept):
-        found["lasts"] = round(max(0, records[-1].at - began), 3) + 1
+        found["lasts"] = max(times.values()) + 1
     return found
+
+
+def _prompt_times(history: RunHistory) -> dict[str, float]:
+    """Give when each answer would have come, had no tick been late and no work taken time."""
+    now, times, lags, dues = 0.0, {}, dict[str, float](), dict[str, float]()
+    for record in history.records:
+        if isinstance(record, PauseRecord):
+            spans = [(it.id, it.asked, it.expires) for it in record.requests]
+            for id, since, due in spans + [(it.id, it.since, it.due) for it in record.waits or ()]:
+                lags.setdefault(id, (since.timestamp() if since else record.at) - now)
+                dues |= {id: due.timestamp()} if due else {}
+        elif isinstance(record, AnswerRecord):
+            at = record.answer.get("came") if record.kind == "event" else None
+            at = at or (dues[record.id] if outcome_line(record) else record.at)
+            now = max(now, at - lags.get(record.id, at))
+            times[record.key] = round(now, 3)
+    return times

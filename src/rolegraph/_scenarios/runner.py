@@ -35,6 +35,7 @@ from rolegraph._scenarios.spec import Injection, Scenario, Setting, Turn, read_s
 from rolegraph._scenarios.surroundings import Surroundings
 from rolegraph._scenarios.validation import mistakes_in
 from rolegraph._state.frame import Frame
+from rolegraph._state.run_keys import run_key
 from rolegraph.errors import GraphError, RolegraphError
 from rolegraph.testing import ScriptedModel
 
@@ -126,18 +127,20 @@ class Suite:
             ScriptedInvoker, script, cast(VirtualLoop, asyncio.get_running_loop())
         )
         lifecycle = Lifecycle(graph, journal, LocalHost(graph, journal, journal.store(), invoker))
-        deeds = Deeds()
+        deeds, whose = Deeds(), Options(tenant=scenario.tenant, labels=scenario.labels)
         if scenario.now is not None:
             journal.schedule.skip(scenario.now - journal.schedule.now())
         with contextlib.closing(journal):
             for number, turn in enumerate(scenario.turns or [None], 1):
                 if turn and not scenario.replies:
                     script.go_on_with(turn.replies)
-                around = Surroundings(lifecycle, turn or scenario)
+                around = Surroundings(lifecycle, turn or scenario, scenario.tenant)
                 await around.deliver()
-                run = (await around.play(await _begin(lifecycle, given, turn, number))).to_run()
+                run = (
+                    await around.play(await _begin(lifecycle, given, turn, number, whose))
+                ).to_run()
                 unused = len(around.answers)
-                history = await journal.history(run.id)
+                history = await journal.history(run_key(run.id, run.tenant))
                 earlier, deeds = deeds, deeds.after(history, script.calls)
                 result.ending = f"{run.status}: {run.reason}" if run.reason else run.status
                 result.edges.update(history.taken)
@@ -191,10 +194,12 @@ class Suite:
                 yield {"scenario": result.name, "tool": tool, "call": call, "endings": endings}
 
 
-async def _begin(lifecycle: Lifecycle, given: Any, turn: Turn | None, number: int) -> Frame:
+async def _begin(
+    lifecycle: Lifecycle, given: Any, turn: Turn | None, number: int, whose: Options
+) -> Frame:
     if turn is None:
-        return await lifecycle.start(given, "scenario")
-    thread, id = Thread(lifecycle, "scenario", Options()), f"turn-{number}"
+        return await lifecycle.start(given, "scenario", whose)
+    thread, id = Thread(lifecycle, "scenario", whose), f"turn-{number}"
     given = {**(given or {}), **typed(turn.input or {})}
     if turn.say is None:
         return await thread.run(given, id)

@@ -131,6 +131,8 @@ class Turn(Model):
 
 class Scenario(Setting):
     now: Annotated[float, *_outright(time_of)] | None = None  # When it begins.
+    tenant: Text | None = None
+    labels: dict[str, Text] = {}
     input: Any = None
     replies: list[Any] | dict[str, list[Any]] = []
     faults: list[Injection] = []

@@ -47,7 +47,8 @@ def next_batch(pending: list[Request], answers: list[Any], usual: str) -> list[R
 
 
 class Surroundings:
-    def __init__(self, lifecycle: Lifecycle, script: Scenario | Turn) -> None:
+    def __init__(self, lifecycle: Lifecycle, script: Scenario | Turn, tenant: str | None) -> None:
+        self._tenant = tenant
         self._lifecycle, self._schedule = lifecycle, lifecycle.journal.schedule
         self._began, self._script = self._schedule.now(), script
         self.answers = [typed(answer) for answer in script.answers]
@@ -56,7 +57,9 @@ class Surroundings:
     async def deliver(self) -> None:
         while self.events and self._began + self.events[0].after <= self._schedule.now():
             it = self.events.pop(0)
-            await operating.signal(self._lifecycle.journal, it.name, typed(it.data), it.id, None)
+            await operating.signal(
+                self._lifecycle.journal, it.name, typed(it.data), it.id, self._tenant
+            )
 
     async def play(self, frame: Frame) -> Frame:
         """Go on until the run ends, or nothing more is to befall it."""

@@ -105,10 +105,6 @@ class Service:
     async def answer(self, person: Person, id: str, answers: Mapping[str, Any]) -> RunInfo:
         """Give the run once it rests again or, if that takes long, once the answers are stored."""
         row = await self.find(person, id)
-        if self.context is None and (await self.journal.start_of(row.id)).has_context:
-            raise RunError(
-                f"Run {id} needs the `context` that it began with, and the server has none."
-            )
         options = self._options(person, by=person.name, groups=person.groups, context=self.context)
         before = await self._answers_of(row.id, person)
         lifecycle = self.agents[row.agent]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from dataclasses import dataclass, field, replace
 
 DECISIONS = ["approve", "edit", "reject"]
@@ -30,6 +31,7 @@ class Demand:
 
     name: str
     stages: list[Stage]  # Each follows the expiry of the last.
+    since: float
     at: int = 0
     approvers: list[str] = field(default_factory=list)
 
@@ -51,6 +53,13 @@ class Demand:
     def moved(self, at: int) -> Demand:
         return self if at == self.at else replace(self, at=at, approvers=[])
 
+    def anew(self, now: float) -> Demand:
+        """Give the same demand for another request."""
+        stages = [
+            replace(it, expires=it.expires and it.expires - self.since + now) for it in self.stages
+        ]
+        return Demand(self.name, stages, now)
+
     def has(self, vote: Vote) -> bool:
         return _person(vote.by) in map(_person, self.approvers)
 
@@ -60,4 +69,4 @@ class Demand:
 
 
 def _person(name: str | None) -> str:
-    return " ".join((name or "").casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name or "").casefold().split())

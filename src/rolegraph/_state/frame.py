@@ -17,6 +17,7 @@ from pydantic import TypeAdapter
 from typing_extensions import TypedDict
 
 from rolegraph._base.codec import decode, digest, encode
+from rolegraph._state.demands import Demand
 from rolegraph._state.provenance import Origin
 from rolegraph._state.recall import Listed, Made, Order, certain, listed
 from rolegraph._state.run_keys import id_of
@@ -114,6 +115,7 @@ class CallState:
     generation: int = 0  # Of its key's claim, when it was last made or found made.
     leave: Leave = "unasked"
     request: Approval | None = None  # From when it is asked for, until it is granted or refused.
+    demands: list[Demand] | None = None  # Those of its latest request.
     asked: int = 0  # The answers that people have given about it.
     edited: str | None = None  # The signature after a person's edit.
     unedited: dict[str, Any] | None = None  # The arguments before it.
@@ -321,6 +323,11 @@ class Frame:
         """List what pauses this agent itself, and not one of its sub-agents."""
         theirs = {wait.id for c in self.calls.values() if c.child for wait in c.child.waits}
         return [wait for wait in self.waits if wait.id not in theirs]
+
+    @property
+    def may_be_forgotten(self) -> bool:
+        """Whether `forget` may come for it, by its own labels or by those of a later turn."""
+        return bool(self.labels) or self.thread is not None
 
     def requests(self) -> list[Request]:
         return [wait.request() for wait in self.all_waits() if not isinstance(wait, Sleep)]

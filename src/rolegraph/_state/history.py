@@ -58,6 +58,7 @@ class RunRow:
     version: str | None = None  # Of the graph with which it last went on.
     stored_status: str = ""  # Without `interrupted` and `stuck`.
     deaths: int = 0  # The ticks that took it up from a dead owner, since it last got any further.
+    trouble: str | None = None  # Why it was set aside, also while a process holds it.
     gist: str = ""  # The start of its input, to know it by in a list.
 
     @property

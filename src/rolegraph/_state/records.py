@@ -121,6 +121,7 @@ class StartRecord(GraphRecord):
     tenant: str | None = None
     labels: dict[str, str] | None = None
     has_context: bool = False  # It was given one, which is not stored.
+    replaced: list[str] | None = None  # The graph's own tools for which its caller gave others.
     thread: str | None = None
     after: str | None = None  # The run before it in its thread,
     kept: dict[str, Any] | None = None  # and the state and the calls that this left.

@@ -74,6 +74,7 @@ def tick(
     from rolegraph._hosts.selection import lifecycle_of
     from rolegraph._hosts.ticker import Ticker
     from rolegraph._journal import Journal
+    from rolegraph._views.terminal.run_log import standing_line
 
     opened, named = Journal(journal, create=forever), options.models_named(models)
     with quiet(as_json):
@@ -92,7 +93,7 @@ def tick(
     if as_json:
         print_json([row.public for row in rows])
     elif rows:
-        print_table([[row.id, row.agent, row.status, row.reason or ""] for row in rows])
+        print_table([[row.id, row.agent, row.status, standing_line(row)] for row in rows])
     else:
         say("Nothing was due.")
 

@@ -7,7 +7,7 @@ again after an answer or an edit.
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 from rolegraph._base.expressions import EvaluationError
@@ -109,9 +109,16 @@ async def _is_approved(scene: Scene, call: CallState, site: CallSite) -> Ruling:
         call.args = site.tool.function.spelled_out(call.args, context.vault.admit)
         id, now = call.request_id(context.frame.id), context.world.today()
         request = Approval(id, call.tool, call.args, site.step, mask_urls(why), asked=now)
+        before = [context.frame.calls[id] for id in _succeeded(context.frame, call, site)]
+        inner = [
+            c for it in before if it.child for f in it.child.family() for c in f.calls.values()
+        ]
+        inherited = {d.name: d.anew(now) for it in (*before, *inner) for d in it.demands or ()}
+        request = replace(request, demands=list(inherited.values()))
     else:
         request = call.request
     request = under_terms(request, askings, context)
+    call.demands = request.demands or None
     if request.is_met:
         call.leave, call.request = "given", None
         return None
@@ -124,7 +131,7 @@ def _why_ask(scene: Scene, call: CallState, site: CallSite, askings: list[Asking
         return site.approval
     if call.leave == "withheld":
         return "it was rejected before, or what it was approved on has changed"
-    if _succeeds_a_request(scene.context.frame, call, site):
+    if _succeeded(scene.context.frame, call, site):
         return "the graph has changed the call that a person was asked about"
     if askings:
         return askings[0].why
@@ -136,12 +143,15 @@ def _why_ask(scene: Scene, call: CallState, site: CallSite, askings: list[Asking
     return "it was asked for before, and has no answer" if call.leave == "asked" else ""
 
 
-def _succeeds_a_request(frame: Frame, call: CallState, site: CallSite) -> bool:
-    """Whether it is a new call of such a step. If that step is gone, any new write may be."""
+def _succeeded(frame: Frame, call: CallState, site: CallSite) -> list[str]:
+    """List the calls that people were asked about before the graph changed, and that this replaces.
+
+    Where such a call's step is gone, any new write may.
+    """
     if not frame.asked_before or call.id in frame.asked_before or site.purpose or call.attempts:
-        return False
-    steps = frame.asked_before.values()
-    return site.step in steps or (call.effect != "read" and None in steps)
+        return []
+    steps = (site.step, None) if call.effect != "read" else (site.step,)
+    return [id for id, step in frame.asked_before.items() if step in steps]
 
 
 async def _rests_on_fresh_facts(scene: Scene, call: CallState, site: CallSite) -> Ruling:

@@ -47,8 +47,13 @@ def under_terms(request: Approval, askings: list[Asking], context: Context) -> A
     demands = {demand.name: demand for demand in request.demands}
     try:
         for asking, terms in termed:
-            if (name := _name(asking, terms)) not in demands:
-                new = Demand(name, _stages(terms, asking, context))
+            # The same terms may come to another group or count for an edited call.
+            written = _name(asking, terms)
+            earlier = (it.since for it in demands.values() if it.name.startswith(written))
+            stages = _stages(terms, asking, context, since := next(earlier, context.world.today()))
+            name = written + digest([[it.group, it.count] for it in stages])[:12]
+            if name not in demands:
+                new = Demand(name, stages, since)
                 demands[name] = functools.reduce(Demand.with_vote, request.votes, new)
         request = replace(request, demands=list(demands.values()))
         if not request.is_met and (request.say is None or request.worded_at < request.edits):
@@ -64,9 +69,9 @@ def _name(asking: Asking, terms: Terms) -> str:
     return digest(asking.is_the_steps, terms.when.text, terms.worded, panels)[:12]
 
 
-def _stages(terms: Terms, asking: Asking, context: Context) -> list[Stage]:
+def _stages(terms: Terms, asking: Asking, context: Context, since: float) -> list[Stage]:
     """A later panel has what it leaves out from the last, but a new group has its own count."""
-    names, stages = asking.names, [Stage(None, 1, DECISIONS, context.world.today())]
+    names, stages = asking.names, [Stage(None, 1, DECISIONS, since)]
     for panel in terms.chain():
         last = stages[-1]
         group = context.vault.admit(panel.group(names)) if panel.group else last.group

@@ -18,7 +18,7 @@ MOST_EDITS = 5  # Of one request. Its call's rules are judged after each, and th
 
 def _count(data: Any) -> Expression:
     count = Expression.of(data)
-    if not count.names and (type(data) is not int or data < 1):
+    if not count.names and not (count.text.isdecimal() and int(count.text)):
         raise Fault("wrong-type", f"`count` is {count.text}, not a whole number from 1.")
     return count
 

@@ -75,7 +75,7 @@ class EmbeddedHost(LocalHost):
             self.store, Watch(id_of(frame.id), self.graph.name, None)
         )
         store = self.store if runtime.store is None else runtime.store
-        resources.store = store_of(frame.id, store, is_labelled=bool(frame.labels))
+        resources.store = store_of(frame.id, store, may_be_forgotten=frame.may_be_forgotten)
         resources.watch.emit = runtime.stream_writer
         session, goes_on = self._session(lease, resumption, resources, options), False
         try:

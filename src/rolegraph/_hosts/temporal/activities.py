@@ -54,7 +54,7 @@ class CallActivities:
         graph, run, info = self.host.graph, lease.run, activity.info()
         await lease.flush()
         spent = job["now"] + (info.started_time - info.scheduled_time).total_seconds()
-        store = store_of(run, self.host.store, is_labelled=job["is_labelled"])
+        store = store_of(run, self.host.store, may_be_forgotten=job["may_be_forgotten"])
         resources = _WorkerResources(store, Watch(id_of(run), graph.name, None))
         invoker, durations = Invoker(Vault(run), resources), self.host.journal.durations(graph.name)
         try:

@@ -109,7 +109,15 @@ def write_attempt(family: list[Graph], attempt: Attempt) -> dict[str, Any]:
     return _given(attempt, "tool", "spare") | {
         "graph": list(owners).index(True),
         "call": _given(
-            replace(attempt.call, value=None, failure=None, undo=None, unedited=None, request=None)
+            replace(
+                attempt.call,
+                value=None,
+                failure=None,
+                undo=None,
+                unedited=None,
+                request=None,
+                demands=None,
+            )
         ),
         "visit": _given(attempt.visit),
         "prompt": prompt and _given(prompt, "models", "listener", "answer"),

@@ -32,9 +32,9 @@ class Sweeper(Ticker):
         self._serve, self._quiet = serve, list[Due]()
         self._woken: dict[tuple[str, float], float] = {}  # When each thing that was due last was.
 
-    async def survey(self, options: Options) -> None:
-        await super().survey(options)
-        running, now = await self.schedule.running(self.taker(options)), self.schedule.now()
+    async def survey(self) -> None:
+        await super().survey()
+        running, now = await self.schedule.running(self.taker), self.schedule.now()
         self._quiet = [it for it in running if abs(now - it.at) > _QUIET]
         self._woken = {k: at for k, at in self._woken.items() if time.monotonic() - at < _QUIET}
 

@@ -127,7 +127,7 @@ class TemporalWorld:
             "token": self._token,
             "now": self._now(),
             "notes": notes,
-            "is_labelled": bool(self._frame.labels),
+            "may_be_forgotten": self._frame.may_be_forgotten,
         } | more
 
     async def _do(

@@ -13,7 +13,7 @@ from rolegraph._base.diagnostics import plural
 from rolegraph._base.durations import moment
 from rolegraph._base.expressions.readings import worded
 from rolegraph._state import records as kinds
-from rolegraph._state.history import CallAttempt, RunHistory
+from rolegraph._state.history import CallAttempt, RunHistory, RunRow
 from rolegraph._state.records import AttemptRecord, CallRecord, DecisionRecord, Record, StepRecord
 from rolegraph._views.terminal.loops import Laps
 from rolegraph._views.terminal.output import print_table, say
@@ -292,6 +292,13 @@ def request_line(request: Request) -> str:
     call = f"{request.id}: {show_call(request.tool or '', request.args or {})}"
     words = request.question or request.say
     return f"{call}: {words}" if words else f"{call}, as {request.why}"
+
+
+def standing_line(row: RunRow) -> str:
+    """Give a run's reason, or the first thing that it waits for."""
+    return next(
+        filter(None, [row.reason, *map(request_line, row.pending), *map(wait_line, row.waits)]), ""
+    )
 
 
 def tell_ending(run: Run, resume: str, *, styled: bool = True, width: int | None = None) -> None:
