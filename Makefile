@@ -1,14 +1,26 @@
 PYTHON ?= python3
 VENV ?= .venv
 CASE ?= duplicate
+PORT ?= 8400
 BIN := $(VENV)/bin
 LEDGERLY := case_studies/ledgerly
 PARALLEL := --numprocesses=auto --dist=worksteal
 
-.PHONY: demo test test-quick test-lowest lint bench simulate
+.PHONY: demo serve test test-quick test-lowest lint bench simulate
 
 demo: $(VENV)/.installed
 	$(BIN)/rolegraph run $(LEDGERLY)/investigation.yaml --input @$(LEDGERLY)/cases/$(CASE).json
+
+# Ledgerly as a service, with a few tickets. A large refund needs two leads, so each gets a link.
+serve: export ROLEGRAPH_JOURNAL ?= .rolegraph/serve.db
+serve: export LEDGERLY_DB ?= .rolegraph/serve-ledger.db
+serve: $(VENV)/.installed
+	@for case in large_duplicate unknown_account disputed pending_charge duplicate proration; do \
+		$(BIN)/rolegraph submit $(LEDGERLY)/production.yaml --run-id $$case \
+			--input @$(LEDGERLY)/cases/$$case.json >/dev/null || exit; done
+	@for lead in ann bob; do printf 'Sign in as %s: ' $$lead; \
+		$(BIN)/rolegraph token $$lead --group leads --link http://127.0.0.1:$(PORT) || exit; done
+	@exec $(BIN)/rolegraph serve $(LEDGERLY)/production.yaml --port $(PORT)
 
 # Everything. With ROLEGRAPH_FULL=1, as in CI, long sweeps take their full size.
 test: $(VENV)/.installed
