@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from langgraph.store.base import BaseStore
 from support import APPROVE, Bank, cli, plan
+from support.temporal import until
 from support.waiting import approved, event
 
 from rolegraph import RunError, RunNotFound, load, tool
@@ -132,7 +133,10 @@ def stored_bytes(journal):
     import psycopg
 
     with psycopg.connect(journal, autocommit=True) as db:
-        db.execute("VACUUM FULL")
+        [(now,)] = db.execute("SELECT pg_current_xact_id()::text::bigint")
+        older = "SELECT 1 FROM pg_stat_activity WHERE backend_xmin::text::bigint < %s"
+        until(lambda: not db.execute(older, [now]).fetchall())  # They keep dead rows alive.
+        db.execute("VACUUM FULL ANALYZE")
         db.execute("CHECKPOINT")
         sql = (
             "SELECT pg_read_binary_file(pg_relation_filepath(oid)) FROM pg_class WHERE oid >= 16384"
