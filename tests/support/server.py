@@ -1,7 +1,9 @@
 """The server on a loopback port, in a thread of this process, and people who call it."""
 
 import contextlib
+import json
 import socket
+import subprocess
 import threading
 
 import httpx
@@ -9,6 +11,7 @@ import uvicorn
 
 from rolegraph._base.concurrency import block_on
 from rolegraph.server import Person, create_app
+from support import command
 from support.temporal import until
 
 
@@ -58,3 +61,19 @@ def at_rest(client, id):
         return run["status"] not in ("queued", "running", "interrupted") and run
 
     return until(look)
+
+
+@contextlib.contextmanager
+def served_by_command(*args, **options):
+    """Give a process of `rolegraph serve`, with what it announced as `.said`. Kill it after."""
+    line = command("serve", *args, "--json")
+    with subprocess.Popen(line, stdout=subprocess.PIPE, text=True, **options) as process:
+        try:
+            text = ""
+            while not text.rstrip().endswith("}"):
+                text += (more := process.stdout.readline())
+                assert more, "the server ended"
+            process.said = json.loads(text)
+            yield process
+        finally:
+            process.kill()

@@ -59,7 +59,8 @@ def span(seconds: float) -> str:
     """Write a length of time in its two largest units, rounded up, as `3d 2h`."""
     left, parts = math.ceil(seconds), []
     sizes = [(unit, size) for unit, size in reversed(_UNITS.items()) if unit and size <= left][:2]
+    left += -left % sizes[-1][1] if sizes else 0
     for unit, size in sizes:
-        count, left = divmod(left + (size - 1) * (size == sizes[-1][1]), size)
+        count, left = divmod(left, size)
         parts += [f"{count:,}{unit}"] if count else []
     return " ".join(parts) or "0s"
