@@ -75,6 +75,12 @@ def test_an_edit_starts_the_count_again_and_rewords_the_request(bank):
     assert (desk.answer("ann").status, bank.paid) == ("done", [150])
 
 
+def test_an_edit_below_the_threshold_keeps_the_terms_and_says_so(bank):
+    desk = Desk(by_policy(LEADS | {"when": "amount > 100", "say": "Pay {amount}?"}), bank.keyless())
+    [request] = desk.answer("bob", edit(50)).pending
+    assert ("edited, to pay(amount=50" in request.say, request.count, bank.paid) == (True, 2, [])
+
+
 def test_an_approval_that_names_its_arguments_is_not_taken_for_an_edited_call(bank):
     desk = Desk(approved(LEADS), bank.keyless())
     [edited] = desk.answer("bob", edit(5000)).pending

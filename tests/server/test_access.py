@@ -4,7 +4,7 @@ import re
 
 import httpx
 import pytest
-from fastapi import FastAPI
+from fastapi import FastAPI, HTTPException
 from support import cli, plan
 from support.server import at_rest, running
 from support.waiting import approved
@@ -154,3 +154,11 @@ def test_agents_that_cannot_be_served_together_are_refused(bank):
     ):
         with pytest.raises(RunError, match=words):
             create_app(*agents)
+
+
+def test_identify_can_send_a_stranger_to_the_applications_own_login(serve):
+    def identify(request):
+        raise HTTPException(303, headers={"Location": "/login"})
+
+    sent = serve(plan("x = pay(5)"), identify=identify).client().get("/")
+    assert (sent.status_code, sent.headers["location"]) == (303, "/login")

@@ -258,3 +258,10 @@ def test_the_server_answers_a_run_of_an_earlier_version(serve, bank, tmp_path):
         .post("/api/runs/r/answers", json={"answers": {request.id: "approve"}})
     )
     assert (reply.json()["status"], bank.paid) == ("done", [200])
+
+
+def test_a_misspelt_filter_is_refused_and_a_hooks_id_may_be_a_number(serve):
+    site = serve(plan("x = pay(5)"), hooks={"bank": lambda *_: {"name": "landed", "id": 7}})
+    refused = site.client("ann").get("/api/runs?staus=done")
+    assert (refused.status_code, "status" in refused.json()["error"]) == (422, True)
+    assert [site.client().post("/hooks/bank").json()["stored"] for _ in range(2)] == [True, False]

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.slow
 GRAPH = """
 name: desk
 tools: [tools.py]
-input: {amount: int, note: {type: str, default: ""}, day: {type: date, default: null}}
+input: {amount: int, note: {type: str, default: ""}, day: {type: date, default: 2024-01-01}}
 nodes:
   plan:
     role: planner

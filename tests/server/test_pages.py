@@ -59,7 +59,7 @@ def test_the_inbox_has_what_waits_for_me_oldest_first_with_its_evidence(serve, v
         site.agent.run({"who": who, "team": team})
     page.reload()
     expect(page.locator("article h2 .prose")).to_have_text(["Pay Zoë?", "Pay Al?"])
-    expect(page.locator("article").first).to_contain_text("Expires in 1d")
+    expect(page.locator("article").first).to_contain_text("Expires in 2d")
     page.get_by_role("link", name="What was looked up").first.click()
     page.get_by_text("Known").click()
     expect(page.get_by_text("4711")).to_be_visible()
@@ -131,6 +131,7 @@ def test_an_edit_has_a_form_of_the_tools_types_and_nobody_approves_what_they_did
     expect(ann.get_by_role("status")).to_contain_text("1 more approval")
     press(bob, "Approve")
     expect(bob.get_by_role("alert")).to_contain_text("edited this request since you saw it")
+    expect(bob.locator(".terms")).to_contain_text("Edited by ann")
     press(bob, "Approve")
     expect(bob.get_by_role("status")).to_contain_text("done")
     assert sent == [(Decimal("7.10"), "bank", dt.date(2030, 2, 1), True, ["a", "b"], "007")]
@@ -240,3 +241,14 @@ def test_a_token_can_be_typed_and_signing_out_ends_the_session(serve, visit):
     page.get_by_label("Token").fill(site.token("meg"))
     press(page, "Sign in")
     expect(page.locator(".bar")).to_contain_text("meg")
+
+
+def test_signing_in_goes_on_to_the_page_that_was_asked_for(serve, visit):
+    site = serve(approved(True))
+    site.agent.run(run_id="a/b")
+    page = visit(site)
+    press(page, "Sign out")
+    page.goto(f"{site.url}/inbox/a%2Fb")
+    page.get_by_label("Token").fill(site.token("meg"))
+    press(page, "Sign in")
+    expect(page).to_have_url(f"{site.url}/inbox/a%2Fb")

@@ -14,7 +14,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Metric, ge
 from prometheus_client.registry import Collector
 
 from rolegraph._base.concurrency import in_thread
-from rolegraph._base.diagnostics import describe
+from rolegraph._base.diagnostics import describe, suggest
 from rolegraph._base.secrets import mask_urls
 from rolegraph._hosts.ticker import log
 from rolegraph._server import bodies
@@ -25,7 +25,7 @@ from rolegraph._server.streams import events_of_run
 from rolegraph._state.run_keys import checked_labels
 from rolegraph._views.figures import Series, series_of
 from rolegraph._views.terminal.output import safe
-from rolegraph.errors import RunNotFound
+from rolegraph.errors import Malformed, RunNotFound
 from rolegraph.run import RunStatus
 
 Hook: TypeAlias = Callable[[bytes, Mapping[str, str]], Any]
@@ -55,6 +55,7 @@ def api_of(service: Service, hooks: Mapping[str, Hook]) -> APIRouter:
 
     @api.get("/api/runs")
     async def runs(
+        request: Request,
         person: Caller,
         status: Annotated[list[RunStatus] | None, Query()] = None,
         agent: str | None = None,
@@ -67,6 +68,9 @@ def api_of(service: Service, hooks: Mapping[str, Hook]) -> APIRouter:
         after: _Id = None,
     ) -> Response:
         """List runs, the newest first."""
+        known = ["status", "agent", "label", "pending", "q", "limit", "after"]
+        if odd := next((name for name in request.query_params if name not in known), None):
+            raise Malformed(f"There is no filter {odd[:80]!r}. {suggest(odd, known, 'filters')}")
         labels = checked_labels(dict(it.partition("=")[::2] for it in label or ()))
         listing = replace(service.whose(person), statuses=status or (), labels=labels, text=q)
         listing = replace(listing, needs_a_person=pending)

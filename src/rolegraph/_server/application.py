@@ -18,7 +18,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from rolegraph import __version__
 from rolegraph._base.concurrency import block_on
 from rolegraph._hosts.ticker import log
-from rolegraph._server.access import Identify, admit, is_for_programs
+from rolegraph._server.access import Identify, admit, is_for_programs, own_path
 from rolegraph._server.api import Hook, api_of
 from rolegraph._server.background import Background
 from rolegraph._server.bodies import as_json, message_of, status_of, worded
@@ -128,7 +128,7 @@ async def _refusal(request: Request, error: Exception) -> Response:
         problems = error.problems if isinstance(error, InputError) else []
         response = as_json({"error": words, "problems": problems}, status)
     elif status == 401:
-        response = page(request, "signin.html", status)
+        response = page(request, "signin.html", status, next=own_path(request))
     else:
         response = page(request, "layout.html", status, problem=words)
     response.headers.update(getattr(error, "headers", None) or {})

@@ -59,6 +59,8 @@ class Event(_Body):
 
 
 class HookEvent(Event):
+    model_config = ConfigDict(coerce_numbers_to_str=True)  # Some providers number their events.
+
     tenant: _Name | None = None
 
 

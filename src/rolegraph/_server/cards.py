@@ -15,7 +15,7 @@ from rolegraph._server.forms import Field, fields_of
 from rolegraph._server.service import Service
 from rolegraph._state.frame import Frame
 from rolegraph._state.history import RunRow
-from rolegraph._state.records import HandledRecord
+from rolegraph._state.records import AnswerRecord, HandledRecord
 from rolegraph._state.waits import Question, Wait
 from rolegraph.errors import RunError
 from rolegraph.run import Request
@@ -26,6 +26,7 @@ class Ask:
     request: Request
     is_mine: bool
     has_approved: bool
+    editor: str | None
     fields: list[Field] = field(default_factory=list)  # Of an edit, or of a question's answer.
 
     @property
@@ -60,11 +61,15 @@ async def card_of(service: Service, person: Person, run: str) -> Card:
         graph = None
     if graph:
         askers = {wait.id: (asker, wait) for asker, wait in waits_by_agent(graph, frame)}
+    answers = await service.journal.records(run, AnswerRecord) if row.pending else []
+    edits = (it for it in answers if it.kind == "approval" and isinstance(it.answer, dict))
+    editors = {it.id: it.by or "someone" for it in edits if it.answer.get("type") == "edit"}
     asks = [
         Ask(
             request,
             is_mine=request.group in (None, *person.groups),
             has_approved=person.name.casefold() in map(str.casefold, request.approvers),
+            editor=editors.get(request.id),
             fields=_fields(request, *askers[request.id]) if request.id in askers else [],
         )
         for request in row.pending

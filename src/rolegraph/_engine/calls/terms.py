@@ -86,6 +86,9 @@ def _stages(terms: Terms, asking: Asking, context: Context, since: float) -> lis
 def _wording(request: Approval, termed: list[tuple[Asking, Terms]]) -> str | None:
     said = [(asking, terms.say(asking.names)) for asking, terms in termed if terms.say]
     words = list(dict.fromkeys(text for _, text in said))
+    call = show_call(request.tool, request.args, 200)
     if request.edits and any(asking.is_the_steps for asking, _ in said):
-        words.append(f"It has since been edited, to {show_call(request.tool, request.args, 200)}.")
+        words.append(f"It has since been edited, to {call}.")
+    elif request.say and not words:  # The edit took it below the terms that had the words.
+        words.append(f"This was edited, to {call}. It still needs the approval first asked for.")
     return " ".join(words) or None

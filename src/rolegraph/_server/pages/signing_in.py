@@ -12,15 +12,17 @@ from rolegraph._server.service import Service
 def routes(service: Service) -> APIRouter:
     pages = APIRouter()
 
-    async def sign_in(request: Request, token: str) -> Response:
+    async def sign_in(request: Request, token: str, next: str = "") -> Response:
         if kept := await service.journal.tokens.sign_in(token.strip()):
             request.session.clear()
             request.session["token"] = kept
-            return go_to(request, "")
+            parts = next.split("/", 2)[1:]  # Only the server's own pages are gone on to.
+            is_a_page = parts[:1] in (["inbox"], ["runs"], ["agents"])
+            return go_to(request, "", *(parts if is_a_page else ()))
         if await service.journal.tokens.find(request.session.get("token", "")):
             return go_to(request, "That link has been used. You are signed in as before.")
         problem = "That token is not known. A link works only once." if token else ""
-        return page(request, "signin.html", 401, problem=problem)
+        return page(request, "signin.html", 401, problem=problem, next=next)
 
     @pages.get("/signin")
     async def by_link(request: Request, token: str = "") -> Response:
@@ -29,7 +31,7 @@ def routes(service: Service) -> APIRouter:
     @pages.post("/signin")
     async def by_form(request: Request, form: Form) -> Response:
         require_same_origin(request)
-        return await sign_in(request, form.get("token", ""))
+        return await sign_in(request, form.get("token", ""), form.get("next", ""))
 
     @pages.post("/signout")
     async def sign_out(request: Request, form: Form) -> Response:
