@@ -7,6 +7,7 @@ from decimal import Decimal
 from typing import Literal
 
 import pytest
+from langchain_core.messages import AIMessage
 from playwright.sync_api import expect
 from support import Bank, plan
 from support.temporal import until
@@ -195,7 +196,8 @@ def test_a_run_is_started_from_a_form_watched_live_and_found_again(serve, visit)
 
 
 def test_the_chat_box_holds_a_conversation_with_a_confirmation(serve, visit, bank):
-    model = ScriptedModel([{"tool_calls": [{"name": "pay", "args": {"amount": 5}}]}, HOSTILE])
+    call = {"name": "pay", "args": {"amount": 5}, "id": "1"}
+    model = ScriptedModel([AIMessage("", tool_calls=[call]), HOSTILE])
     site = serve(
         {
             "extends": "rolegraph:graphs/chat.yaml",
