@@ -47,7 +47,7 @@ def create_app(
       work beside it.
     - `context`: LangGraph's, for every run.
     - `max_body`: the bytes past which a request gets 413.
-    - `works`: if false, it only stores runs and answers, and other processes tick or are workers.
+    - `works`: if false, it neither ticks nor is a worker. It still goes on with what it is told.
     """
     address = urlsplit(url or "http://localhost")
     if address.scheme not in ("http", "https") or not address.hostname:

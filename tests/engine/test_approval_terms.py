@@ -4,7 +4,7 @@ import pytest
 from support import APPROVE, Bank, plan, scripted, write
 from support.waiting import LEADS, approved, question
 
-from rolegraph import NotAllowed, RunError, ToolFailure, load
+from rolegraph import NotAllowed, RunError, ToolFailure, load, tool
 
 
 @pytest.fixture
@@ -262,3 +262,22 @@ def test_a_name_is_one_person_however_its_letters_are_composed(bank):
     desk.answer("Jos\xe9")
     desk.refuses("Jose\u0301", match="another person's")
     desk.refuses(123, match="as text")
+
+
+@pytest.mark.parametrize("amount", ["'NaN'", "float('nan')"])
+def test_what_is_not_a_number_does_not_slip_under_a_threshold(amount):
+    @tool(effect="write", approve="amount > 100")
+    def pay(amount: float):
+        pytest.fail("nobody was asked")
+
+    [request] = load(plan(f"paid = pay({amount})"), tools=pay).run().pending
+    assert (request.kind, "could not be decided" in request.why) == ("approval", True)
+
+
+def test_only_the_group_that_approved_a_write_can_settle_it():
+    bank = Bank(TimeoutError())
+    desk = Desk(approved({"group": "leads"}), bank.keyless())
+    [desk.request] = desk.answer("ann").pending
+    assert (desk.request.kind, desk.request.group) == ("unknown_outcome", "leads")
+    desk.refuses("eve", "not_happened", [], match="group leads", error=NotAllowed)
+    assert desk.answer("bob", "happened").status == "done"

@@ -190,7 +190,7 @@ def test_a_conversation_goes_turn_by_turn(serve):
     model = ScriptedModel(["Hello.", "Goodbye."])
     ann = serve({"extends": "rolegraph:graphs/chat.yaml"}, model=model).client("ann")
     turns = [{"text": "Hi", "id": "1"}, {"text": "Hi", "id": "1"}, {"text": "Bye"}]
-    replies = [ann.post("/api/agents/desk/threads/t", json=it).json()["reply"] for it in turns]
+    replies = [ann.post("/api/agents/desk/threads/a%2Fb", json=it).json()["reply"] for it in turns]
     assert (replies, "Hello." in str(model.prompts[-1])) == (["Hello.", "Hello.", "Goodbye."], True)
 
 
@@ -265,3 +265,17 @@ def test_a_misspelt_filter_is_refused_and_a_hooks_id_may_be_a_number(serve):
     refused = site.client("ann").get("/api/runs?staus=done")
     assert (refused.status_code, "status" in refused.json()["error"]) == (422, True)
     assert [site.client().post("/hooks/bank").json()["stored"] for _ in range(2)] == [True, False]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        '{"input": {"n": "NaN"}}',
+        '{"input": {"n": 1e999}}',
+        '{"input": {"n": 1}, "id": ".."}',
+        '{"input": {"n": 1}, "id": "a/events"}',
+    ],
+)
+def test_a_number_that_is_none_or_an_id_that_no_url_can_hold_is_refused(serve, body):
+    ann = serve(plan("x = pay(5)", input={"n": "float"})).client("ann")
+    assert ann.post("/api/agents/desk/runs", content=body).status_code == 422

@@ -4,6 +4,7 @@ import signal
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
@@ -97,3 +98,19 @@ def test_schemathesis_finds_no_server_error():
         result = subprocess.run(line, capture_output=True, text=True, timeout=800)
         assert result.returncode == 0, result.stdout + result.stderr
         assert len(ann.get("/api/runs").json()["runs"]) > 1
+
+
+def test_a_request_that_outlasts_the_parting_gets_503(folder):
+    (folder / "hold").touch()
+    write(
+        folder,
+        "desk.yaml",
+        GRAPH.replace("{amount: int,", "{amount: {type: int, default: 5}, message: str,"),
+    )
+    with start() as server, client(server) as ann, ThreadPoolExecutor() as pool:
+        turn = pool.submit(ann.post, "/api/agents/desk/threads/t", json={"text": "Pay"})
+        until((folder / "paid").exists)
+        server.send_signal(signal.SIGTERM)
+        assert turn.result().status_code == 503
+        (folder / "hold").unlink()
+        assert server.wait(60) == 0

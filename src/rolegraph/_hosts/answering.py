@@ -20,7 +20,7 @@ from rolegraph._journal.schedule import Schedule
 from rolegraph._state.demands import Vote
 from rolegraph._state.frame import Frame
 from rolegraph._state.records import AnswerRecord, VisitId
-from rolegraph._state.waits import Approval, Question, Sleep, Wait, due_of
+from rolegraph._state.waits import Approval, Question, Sleep, UnknownOutcome, Wait, due_of
 from rolegraph.errors import Malformed, NotAllowed, RunBusy, RunError
 
 Answers = dict[str, AnswerRecord]  # By key.
@@ -91,6 +91,8 @@ class Answering:
                 # An app replays a reply after a crash, perhaps with nobody's name beside it.
                 named = replace(vote, by=options.by) if options.frame else vote
                 _require_standing(wait.moved(stages), answer["type"], named, self._now)
+            elif isinstance(wait, UnknownOutcome) and wait.group not in (None, *vote.groups):
+                raise _outsider(wait, [wait.group], vote)
             more = {"groups": vote.groups or None, "stages": stages or None}
             made[wait.key] = self._record(wait, answer, vote.by, **more)
         return made
@@ -131,6 +133,11 @@ class Answering:
         return {"type": "event", "event": shown, "number": event.number, "came": event.at}
 
 
+def _outsider(wait: Wait, groups: list[Any], vote: Vote) -> NotAllowed:
+    who, names = vote.by or "the caller", " or ".join(groups)
+    return NotAllowed(f"Request {wait.id} is for the group {names}, which {who} is not in.")
+
+
 def _require_standing(request: Approval, decision: str, vote: Vote, now: float) -> None:
     """Raise `RunError` unless this person may take this decision now."""
     if not request.demands:
@@ -144,9 +151,7 @@ def _require_standing(request: Approval, decision: str, vote: Vote, now: float) 
     # A step's bare terms must not let an outsider decide what a policy gives to a group.
     needs_anyone = decision == "approve" and any(it.stage.count > 1 for it in mine)
     if groups and not set(groups) & set(vote.groups) and not needs_anyone:
-        raise NotAllowed(
-            f"{its} is for the group {' or '.join(groups)}, which {name or 'the caller'} is not in."
-        )
+        raise _outsider(request, groups, vote)
     if decision not in request.decisions:
         raise RunError(f"{its} takes only {' or '.join(request.decisions)}, not {decision}.")
     if not name.strip() and any(it.stage.count > 1 for it in request.demands):

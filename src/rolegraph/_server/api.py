@@ -35,7 +35,9 @@ _Id = Annotated[str | None, Query(description="The id of the last run of the pag
 def api_of(service: Service, hooks: Mapping[str, Hook]) -> APIRouter:
     api, journal = APIRouter(), service.journal
 
-    @api.post("/api/agents/{name:path}/threads/{thread}", openapi_extra=described(bodies.Message))
+    @api.post(
+        "/api/agents/{name:path}/threads/{thread:path}", openapi_extra=described(bodies.Message)
+    )
     async def say(name: str, thread: str, request: Request, person: Caller) -> Response:
         """Take a turn of a conversation."""
         it = await read(request, bodies.Message)

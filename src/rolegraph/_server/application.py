@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Mapping, Sequence
 from typing import Any
@@ -98,7 +99,11 @@ class _Gate:
         self._background, self._identify = background, identify
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        has_begun = False
+
         async def with_headers(message: Message) -> None:
+            nonlocal has_begun
+            has_begun = True
             for name, value in _HEADERS.items() if message["type"] == "http.response.start" else ():
                 MutableHeaders(scope=message).setdefault(name, value)
             await send(message)
@@ -110,7 +115,13 @@ class _Gate:
                 await admit(Request(scope), self._tokens, self._identify)
             except (HTTPException, RolegraphError) as error:
                 app = await _refusal(Request(scope), error)
-        await app(scope, receive, with_headers)
+        try:
+            await app(scope, receive, with_headers)
+        except asyncio.CancelledError:
+            if scope["type"] == "http" and not has_begun:
+                words = "The server is stopping. Send this again, with the same id."
+                await as_json({"error": words, "problems": []}, 503)(scope, receive, with_headers)
+            raise
 
 
 async def _refusal(request: Request, error: Exception) -> Response:

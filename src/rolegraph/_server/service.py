@@ -85,6 +85,8 @@ class Service:
         self, person: Person, name: str, input: Any, id: str | None, thread: str | None, labels: Any
     ) -> RunInfo:
         lifecycle, options = self.agent(name), self._options(person, labels=labels, is_queued=True)
+        if id and (id in (".", "..") or id.endswith("/events")):
+            raise Malformed(f"The id {id!r} would not work in a URL. Give another.")
         if thread is None:
             frame = await lifecycle.submit(input, id, options)
         else:
@@ -105,17 +107,19 @@ class Service:
     async def answer(self, person: Person, id: str, answers: Mapping[str, Any]) -> RunInfo:
         """Give the run once it rests again or, if that takes long, once the answers are stored."""
         row = await self.find(person, id)
+        await _when_free(lambda: self._try_to_answer(person, row, answers))
+        return await self.journal.info(row.id)
+
+    async def _try_to_answer(self, person: Person, row: RunRow, answers: Mapping[str, Any]) -> None:
+        """A try that lasts holds the run, so the answer that is stored meanwhile is its own."""
         options = self._options(person, by=person.name, groups=person.groups, context=self.context)
         before = await self._answers_of(row.id, person)
-        lifecycle = self.agents[row.agent]
-        going = self.spawn(_when_free(lambda: lifecycle.resume(row.id, answers, options)))
+        going = self.spawn(self.agents[row.agent].resume(row.id, answers, options))
         while not (await asyncio.wait([going], timeout=_PATIENCE))[0]:
             if not answers or await self._answers_of(row.id, person) > before:
                 going.add_done_callback(_log_fault)
-                break
-        else:
-            going.result()
-        return await self.journal.info(row.id)
+                return
+        going.result()
 
     async def _answers_of(self, run: str, person: Person) -> int:
         return sum(it.by == person.name for it in await self.journal.records(run, AnswerRecord))

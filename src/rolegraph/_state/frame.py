@@ -313,7 +313,13 @@ class Frame:
     def all_waits(self) -> list[Wait]:
         """List what pauses the run, then its calls in doubt."""
         return self.waits + [
-            UnknownOutcome(call.request_id(frame.id), call.tool, call.args, call.step)
+            UnknownOutcome(
+                call.request_id(frame.id),
+                call.tool,
+                call.args,
+                call.step,
+                group=next(filter(None, (it.stage.group for it in call.demands or ())), None),
+            )
             for frame in self.family()
             for call in frame.calls.values()
             if call.in_doubt and not call.child

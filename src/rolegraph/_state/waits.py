@@ -154,10 +154,13 @@ class UnknownOutcome(_Wait):
     args: dict[str, Any]
     step: str
     kind: Literal["unknown_outcome"] = "unknown_outcome"
+    group: str | None = None  # That approved it. Their word may have it made again.
 
     def request(self) -> Request:
         why = "it was started, and nobody knows whether it happened"
-        return Request(self.id, self.kind, self.tool, self.args, step=self.step, why=why)
+        return Request(
+            self.id, self.kind, self.tool, self.args, step=self.step, why=why, group=self.group
+        )
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ def serve(
         Strings, repeatable("--proxy-address", "IP|NETWORK", "Where it is. Default: loopback.")
     ] = None,
     max_body: Annotated[int, typer.Option(metavar="BYTES", min=1, help="Of a request.")] = 2**20,
-    no_work: bool = switch("--no-work", "Leave the runs to other processes' ticks or workers."),
+    no_work: bool = switch("--no-work", "Neither tick nor be a Temporal worker."),
     tools: options.ToolFiles = None,
     models: options.ModelNames = None,
     journal: options.JournalAt = options.DEFAULT_JOURNAL,

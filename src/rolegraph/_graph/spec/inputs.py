@@ -212,6 +212,7 @@ class Input(Model):
         may_be_int = "int" in self.type.text and "Decimal" not in self.type.text
         if (may_be_int or isinstance(value, int)) and any(map(_is_vast, objects_in(value))):
             raise Fault("wrong-type", f"{subject} holds a number of more than 4,000 digits.")
+        was_a_float = type(value) is float
         try:
             value = self.type.adapter.validate_python(value)
         except ValidationError as error:
@@ -221,6 +222,8 @@ class Input(Model):
             if first["type"].startswith(("date", "time")):
                 hint = "Write it in ISO form, such as 2024-02-29 or 2024-02-29T13:30:00Z."
             raise Fault("wrong-type", f"{subject} must be {self.type.text}.", hint) from None
+        if isinstance(value, float) and not math.isfinite(value) and not was_a_float:
+            raise Fault("wrong-type", f"{subject} must be {self.type.text}.", "It is not finite.")
         self.check_size(value, subject)
         return value
 

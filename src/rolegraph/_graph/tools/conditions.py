@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 from collections import ChainMap
 from collections.abc import Iterable
 from decimal import Decimal
@@ -22,10 +23,18 @@ def holds(
     if condition(names.new_child(args)):
         return True
     typed = _converted(function, args, condition.names)
+    if odd := [name for name in condition.names if _has_nan(typed.get(name))]:
+        raise EvaluationError(f"{min(odd)} is not a number")  # Every comparison would be false.
     with contextlib.suppress(EvaluationError):  # It may be written for text, and is tried so next.
         if condition(names.new_child(typed)):
             return True
     return bool(condition(names.new_child(_in_the_form(args, typed))))
+
+
+def _has_nan(value: Any) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(_has_nan, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, float) and math.isnan(value)
 
 
 def as_received(
