@@ -103,3 +103,12 @@ def open_app(agent, checkpoints):
 
 def thread(name):
     return {"configurable": {"thread_id": name}}
+
+
+def as_recorded(now, then):
+    """Give `now` without the fields that were added since `then`, at any depth."""
+    if isinstance(now, dict) and isinstance(then, dict):
+        return {key: as_recorded(now[key], then[key]) for key in now if key in then}
+    if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
+        return list(map(as_recorded, now, then))
+    return now

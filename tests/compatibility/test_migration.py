@@ -6,6 +6,7 @@ import sqlite3
 import subprocess
 
 import pytest
+from compat_support import as_recorded
 from support import command, warm
 
 # Lists the runs, but dies just before its nth statement that changes anything.
@@ -59,7 +60,8 @@ def test_processes_that_open_an_old_journal_at_once_all_find_it_whole(recording)
     line = command("runs", "--json", "--journal", recording.place())
     openers = [subprocess.Popen(line, stdout=subprocess.PIPE) for _ in range(4)]
     listed = [json.loads(opener.communicate()[0]) for opener in openers]
-    assert listed == [recording.shown["local"]["runs"]] * 4
+    recorded = [recording.shown["local"]["runs"]] * 4
+    assert as_recorded(listed, recorded) == recorded
 
 
 @pytest.mark.slow
@@ -72,7 +74,8 @@ def test_an_upgrade_that_is_killed_leaves_the_journal_as_it_was(recording):
         if result.returncode != -9:
             break
         assert contents(place) == before
-    assert (count > 20, json.loads(result.stdout)) == (True, recording.shown["local"]["runs"])
+    recorded = recording.shown["local"]["runs"]
+    assert (count > 20, as_recorded(json.loads(result.stdout), recorded)) == (True, recorded)
 
 
 def test_an_older_process_that_is_still_connected_can_start_no_run_and_no_write(recording):

@@ -1,18 +1,9 @@
 """`runs`, `show` and `replay` read every run that a release recorded, and call no tool."""
 
 import pytest
-from compat_support import CHANGED_GRAPHS, PROJECT, called
+from compat_support import CHANGED_GRAPHS, PROJECT, as_recorded, called
 
 pytestmark = pytest.mark.parametrize("database", ["local", "temporal"])
-
-
-def as_recorded(now, then):
-    """Give `now` without the fields that were added since `then`, at any depth."""
-    if isinstance(now, dict) and isinstance(then, dict):
-        return {key: as_recorded(now[key], then[key]) for key in now if key in then}
-    if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
-        return list(map(as_recorded, now, then))
-    return now
 
 
 def test_runs_lists_what_the_release_listed(recording, database):

@@ -117,7 +117,7 @@ def test_every_yaml_sample_fits_the_format(folder):
 def test_the_links_of_a_page_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
-        headings = re.findall(r"^#+ (.*)$", target.read_text(), re.MULTILINE)
+        headings = re.findall(r"^#+ (.*)$", target.read_text(errors="replace"), re.MULTILINE)
         assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings]
 
 
