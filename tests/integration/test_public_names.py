@@ -9,11 +9,11 @@ from importlib.metadata import version
 import pytest
 
 import rolegraph
-from rolegraph import events, testing
+from rolegraph import events, server, testing
 
 PUBLIC = {
     name: getattr(module, name)
-    for module in (rolegraph, events, testing)
+    for module in (rolegraph, events, server, testing)
     for name in module.__all__
     if name not in ("Event", "__version__")
 }
@@ -22,7 +22,7 @@ PUBLIC = {
 def test_only_the_public_modules_look_public():
     names = {found.name for found in pkgutil.iter_modules(rolegraph.__path__)}
     public = {name for name in names if not name.startswith("_")}
-    assert public == {"agent", "errors", "events", "run", "testing"}
+    assert public == {"agent", "errors", "events", "run", "server", "testing"}
 
 
 @pytest.mark.parametrize("name", PUBLIC)

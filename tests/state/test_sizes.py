@@ -9,6 +9,7 @@ from rolegraph import InputError, RunError, load, tool
 
 HUGE = ["x" * 2**16] * 1025
 WIDE = "漢" * 200  # Six bytes each, as stored.
+TOO_LARGE = "larger than (64|0) MiB"  # The limit is lowered for WIDE.
 
 
 @pytest.fixture(params=["huge", "wide"])
@@ -20,12 +21,12 @@ def too_large(request, monkeypatch):
 
 def refuses(agent, answer):
     run = agent.run()
-    with pytest.raises(RunError, match="larger than 64 MiB"):
+    with pytest.raises(RunError, match=TOO_LARGE):
         agent.resume(run.id, {run.pending[0].id: answer})
 
 
 def test_an_input(too_large):
-    with pytest.raises(InputError, match="larger than 64 MiB"):
+    with pytest.raises(InputError, match=TOO_LARGE):
         load(plan("a = pay(1)", input={"v": "Any"}), tools=[Bank().keyless()]).run({"v": too_large})
 
 
