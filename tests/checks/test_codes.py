@@ -94,14 +94,15 @@ def test_strict_fails_on_a_warning(folder):
 def test_the_schema_describes_every_key_of_the_format_and_takes_the_shipped_graphs():
     from rolegraph._graph import spec
     from rolegraph._graph.plans import Step
-    from rolegraph._graph.spec import models, policies, servers
+    from rolegraph._graph.spec import approvals, models, policies, servers
 
     schema = cli("schema", "--json").data
-    known = vars(spec) | vars(models) | vars(policies) | vars(servers) | {"Step": Step}
+    known = vars(spec) | vars(approvals) | vars(models) | vars(policies) | vars(servers)
+    known["Step"] = Step
     for name, part in [("GraphSpec", schema), *schema["$defs"].items()]:
         keys = {field.alias or key for key, field in known[name].model_fields.items()}
         assert {key for key, about in part["properties"].items() if about["description"]} == keys
-    for name in ("investigation", "autonomous", "react"):
+    for name in ("investigation", "autonomous", "react", "production"):
         jsonschema.validate(YAML(typ="safe").load(LEDGERLY / f"{name}.yaml"), schema)
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(plan({"a": {"call": "f()", "retyr": 1}}), schema)

@@ -39,7 +39,7 @@ def test_a_copy_stands_alone_and_passes_check_and_test(folder, name):
 
 
 def test_a_copied_app_runs_its_own_copy_of_the_agent(folder):
-    [graph] = here("new", "shop", "--from", "support_app")["graphs"]
+    [graph, *_] = here("new", "shop", "--from", "support_app")["graphs"]
     text = (folder / graph).read_text(encoding="utf-8")
     (folder / graph).write_text(text.replace("stop: refunded", "stop: edited"), encoding="utf-8")
     case = json.loads((folder / "shop/ledgerly/cases/duplicate.json").read_text())
