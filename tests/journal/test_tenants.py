@@ -138,8 +138,10 @@ def stored_bytes(journal):
         until(lambda: not db.execute(older, [now]).fetchall())  # They keep dead rows alive.
         db.execute("VACUUM FULL ANALYZE")
         db.execute("CHECKPOINT")
-        sql = (
-            "SELECT pg_read_binary_file(pg_relation_filepath(oid)) FROM pg_class WHERE oid >= 16384"
+        ours = "FROM pg_class WHERE relnamespace = current_schema()::regnamespace"
+        sql = (  # Other tests' journals are other schemas of this database.
+            "SELECT pg_read_binary_file(pg_relation_filepath(oid)) FROM pg_class "
+            f"WHERE oid IN (SELECT oid {ours} UNION SELECT reltoastrelid {ours})"
         )
         return b"".join(row[0] or b"" for row in db.execute(sql))
 
