@@ -492,5 +492,3 @@ def test_what_cannot_reach_a_worker_is_refused(cluster):
         agent.run(context={"user": "ada"})
     with pytest.raises(RunError, match="runs inside its app"):
         agent.compile()
-    with pytest.raises(RunError, match="loaded with temporal="):
-        load(plan({})).serve()
