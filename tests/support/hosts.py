@@ -110,7 +110,7 @@ class OnTemporal(Local):
 
     async def deploy(self, graph, *tools, **options):
         if options:  # No old worker is left to do the new one's work.
-            await asyncio.to_thread(self._cluster.close)
+            await asyncio.to_thread(self._stop_workers)
         served = await asyncio.to_thread(
             self._cluster.served, graph, tools=tools, journal=self.journal, **options
         )
@@ -135,6 +135,12 @@ class OnTemporal(Local):
         handle = await asyncio.to_thread(self._cluster.workflow, self.agent, self.id)
         await handle.terminate()
 
-    def close(self):
+    def _stop_workers(self):
+        """A worker that stops waits for its journal, so one that was taken away comes back."""
+        for agent in self.agents:
+            vars(agent._journal._db).pop("now", None)
         self._cluster.close()
+
+    def close(self):
+        self._stop_workers()
         super().close()
