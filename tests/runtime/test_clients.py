@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import email.utils
 import functools
+import gc
 import json
 import smtplib
 import sqlite3
@@ -21,6 +22,15 @@ REFUSED = "error", True, "error"
 PUT_OFF = "transient", True, "transient"
 LOST = "unknown_outcome", False, "transient"
 UNCLEAR = "unknown_outcome", False, "error"
+
+# A client that is cut off may leave its socket to the garbage collector.
+pytestmark = pytest.mark.filterwarnings("ignore:unclosed <socket:ResourceWarning")
+
+
+@pytest.fixture(autouse=True, scope="module")
+def collected():
+    yield
+    gc.collect()  # While that filter holds, and not in another module's test.
 
 
 @pytest.fixture(autouse=True)
