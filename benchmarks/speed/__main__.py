@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable
 from dataclasses import asdict, replace
 
-from . import makespan, overhead, policies, startup, storage
+from . import growth, makespan, overhead, policies, startup, storage, throughput
 from .harness import Bench, Sizes
 from .report import Table, machine, markdown
 
@@ -21,9 +21,11 @@ MEASURES: dict[str, Callable[[Bench], Table]] = {
     "makespan": makespan.makespan,
     "cpu": overhead.cpu,
     "scale": overhead.scale,
+    "growth": growth.growth,
     "durable": storage.durable,
     "laps": storage.laps,
     "crowd": storage.crowd,
+    "postgres": throughput.postgres,
     "startup": startup.startup,
     "order": policies.order,
     "hedge": policies.hedge,
@@ -39,6 +41,7 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("--repeats", type=int, metavar="N", help="5, or with --quick 1")
     parser.add_argument("--quick", action="store_true", help="small sizes, to see that it works")
     parser.add_argument("--json", action="store_true", help="print data, not Markdown")
+    parser.add_argument("--postgres", metavar="URL", help="a server on which to make a database")
     args = parser.parse_args()
     if unknown := [name for name in args.measures if name not in MEASURES]:
         parser.error(f"no measure is called {unknown[0]!r}. There are: {', '.join(MEASURES)}")
@@ -52,7 +55,7 @@ def main() -> int:
     for prefix in ("LANGSMITH", "LANGCHAIN"):
         os.environ[f"{prefix}_TRACING"] = os.environ[f"{prefix}_TRACING_V2"] = "false"
     sizes = QUICK if args.quick else Sizes()
-    bench = Bench(replace(sizes, repeats=args.repeats or sizes.repeats))
+    bench = Bench(replace(sizes, repeats=args.repeats or sizes.repeats), args.postgres)
     about, tables = machine(), {}
     if not args.json:
         print("; ".join(f"{key}: {value}" for key, value in about.items()) + ".\n")

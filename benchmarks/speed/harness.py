@@ -79,6 +79,7 @@ def pooled(parts: Iterable[Samples]) -> Samples:
 @dataclass
 class Bench:
     sizes: Sizes
+    postgres: str | None = None  # The URL of a server.
     faults: list[str] = field(default_factory=list)
 
     def collect(

@@ -1,13 +1,24 @@
 """Each piece of work on Rolegraph, as a graph file and public names."""
 
 from collections.abc import AsyncIterator, Callable, Iterable
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
 from typing import Any
 
 from rolegraph import Agent, Run, load, tool
 
-from .workloads import JOURNAL, SIX_CALLS, Job, Start, expect, fetch, increment, kilobyte, lookup
+from .workloads import (
+    JOURNAL,
+    SIX_CALLS,
+    Job,
+    Start,
+    expect,
+    fetch,
+    increment,
+    kilobyte,
+    lookup,
+    pay,
+)
 
 PLAN = """\
 input: {x: {type: int, default: 0}}
@@ -36,7 +47,9 @@ edges:
 
 def _load(text: str, reads: Iterable[Callable[..., Any]], journal: str | None) -> Agent:
     Path("graph.yaml").write_text(text)
-    return load("graph.yaml", tools=[tool(effect="read")(f) for f in reads], journal=journal)
+    writes = [tool(effect="write", key="pay:{order}")(pay)] if "pay(" in text else []
+    tools = [*(tool(effect="read")(f) for f in reads), *writes]
+    return load("graph.yaml", tools=tools, journal=journal)
 
 
 def _plan(
@@ -129,17 +142,22 @@ async def laps(n: int) -> AsyncIterator[Start]:
 
 
 @asynccontextmanager
-async def six_calls() -> AsyncIterator[Start]:
+async def six_calls(last: str | None = None, journal: str = JOURNAL) -> AsyncIterator[Start]:
     steps = [
         f"{name}: lookup(name='{name}', x={' + '.join(['input.x', *needs])})"
         for name, needs in SIX_CALLS.items()
     ]
+    steps[-1] = last or steps[-1]
 
     async def start(x: int) -> Any:
         return (await _finish(agent, x)).results["f"]
 
-    with _plan(steps, lookup, options="concurrency: 6", journal=JOURNAL) as agent:
+    with _plan(steps, lookup, options="concurrency: 6", journal=journal) as agent:
         yield start
+
+
+def payment(url: str) -> AbstractAsyncContextManager[Start]:
+    return six_calls("f: pay(order=input.x, x=input.x + d + e)", url)
 
 
 @asynccontextmanager

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from .harness import Samples
 
-PACKAGES = ["rolegraph", "langgraph", "langgraph-checkpoint-sqlite", "pydantic-graph"]
+PACKAGES = ["rolegraph", "langgraph", "langgraph-checkpoint-sqlite", "pydantic-graph", "dbos"]
 
 
 @dataclass(frozen=True)

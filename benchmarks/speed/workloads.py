@@ -21,6 +21,7 @@ NO_WORKFLOWS = "Workflows were skipped: `ROLEGRAPH_DATA` names no folder with `w
 # The six calls of a small run, each with the calls whose results it takes.
 SIX_CALLS = {"a": "", "b": "", "c": "", "d": "ab", "e": "c", "f": "de"}
 LOOKUP = {"seconds": 0.05}  # How long each of them takes. A probe sets it in its own process.
+PAID: list[int] = []
 
 
 class WrongResult(Exception):
@@ -48,7 +49,14 @@ async def fetch(x: int) -> str:
 
 async def lookup(name: str, x: int) -> int:
     """One of the six calls. With x the run's input plus what it takes, a run gives 6x + 6."""
-    await asyncio.sleep(LOOKUP["seconds"])
+    if LOOKUP["seconds"]:
+        await asyncio.sleep(LOOKUP["seconds"])
+    return x + 1
+
+
+async def pay(order: int, x: int) -> int:
+    """The last of the six, as a write."""
+    PAID.append(order)
     return x + 1
 
 
