@@ -1,4 +1,4 @@
-"""Whether the CPU for an item grows with the number of items, in the shapes where it easily could."""
+"""Whether the CPU for an item grows with the number of items, where it easily could."""
 
 from __future__ import annotations
 

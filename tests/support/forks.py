@@ -61,16 +61,13 @@ def die_before_commit(count):
     sqlite3.connect = connect
     if psycopg := sys.modules.get("psycopg"):
 
-        def leave(self, *args, leave=psycopg.Transaction.__exit__):
-            tick()
-            return leave(self, *args)
-
         def execute(self, sql, *args, execute=psycopg.Cursor.execute, **options):
-            if WRITE.match(str(sql)) and not self.connection.info.transaction_status:
+            is_alone = WRITE.match(str(sql)) and not self.connection.info.transaction_status
+            if sql == "COMMIT" or is_alone:
                 tick()
             return execute(self, sql, *args, **options)
 
-        psycopg.Transaction.__exit__, psycopg.Cursor.execute = leave, execute
+        psycopg.Cursor.execute = execute
 
 
 @tool(effect="write", touches=["charges"])

@@ -82,7 +82,7 @@ class Graph:
         path = self.source.origin(trail)[0].path
         return path.parent if path else None
 
-    @property
+    @cached_property
     def reference(self) -> str | None:
         """How another process finds this graph's file."""
         return portable(self.source.path) if self.source.path else None

@@ -5,12 +5,10 @@ Whatever is refused is refused before anything is stored, so the run is then as 
 
 from __future__ import annotations
 
-import asyncio
 import contextlib
 import datetime as dt
 import secrets
-import weakref
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -34,6 +32,7 @@ from rolegraph._state.frame import Frame
 from rolegraph._state.history import ENDED
 from rolegraph._state.recall import Listed, listed
 from rolegraph._state.records import (
+    AnswerRecord,
     GraphRecord,
     Record,
     StartRecord,
@@ -44,9 +43,6 @@ from rolegraph._state.run_keys import checked_labels, require_name, require_tena
 from rolegraph.errors import RunError
 
 _NONE = Options()
-
-# By event loop and journal. A lock lasts only while a run holds it or waits for it.
-_starting = weakref.WeakValueDictionary[tuple[int, int], asyncio.Lock]()
 
 
 def new_run_id() -> str:
@@ -160,11 +156,7 @@ class Lifecycle:
         return await self.of_version(row.version) if is_its else self
 
     async def _record_start(self, lease: Lease, frame: Frame, options: Options) -> bool:
-        """False: the run is not new.
-
-        Runs take turns at this, which costs nothing, since they share one connection. In a burst,
-        those that have begun then go on ahead, and not all in step with the last to come.
-        """
+        """False: the run is not new."""
         home = self.host.home
         record = StartRecord(
             **self._described(frame, 0),
@@ -179,10 +171,8 @@ class Lifecycle:
             **(vars(options.turn) if options.turn else {}),
         )
         record.labels = frame.labels or None
-        key = id(asyncio.get_running_loop()), id(self.journal)
-        async with _starting.setdefault(key, asyncio.Lock()):
-            await self.keep_version()
-            return await lease.start(record, is_queued=options.is_queued)
+        await self.keep_version()
+        return await lease.start(record, is_queued=options.is_queued)
 
     def _described(self, frame: Frame, visit: int) -> dict[str, Any]:
         graph = self.graph
@@ -232,6 +222,9 @@ class Lifecycle:
             [w.id for w in options.frame.all_waits() if w.id in given] if options.frame else given
         )
         frame = _furthest(stored.frame, options.frame)
+        if _needs_old_answers(options.frame or frame, stored.frame, meant):
+            answered = await self.journal.records(run, AnswerRecord)
+            stored = replace(stored, answers={answer.key: answer for answer in answered})
         refuse_repeats(options.frame or frame, stored.answers, meant)
         was = "running" if stored.row.status == "interrupted" else stored.row.status
         if was in ENDED and not given:
@@ -326,6 +319,14 @@ def _give_to_subagents(
                     continue
                 rest.pop(name, None)
     return rest
+
+
+def _needs_old_answers(asking: Frame, stored: Frame, given: Collection[str]) -> bool:
+    """They say which events are taken, and what became of a request that is no longer pending."""
+    if not (waits := asking.all_waits()) and not given:
+        return False
+    is_pending = {wait.id for wait in waits}.issuperset(given) and asking.visit == stored.visit
+    return not is_pending or any(wait.kind == "event" for wait in waits)
 
 
 def _furthest(stored: Frame, apps: Frame | None) -> Frame:

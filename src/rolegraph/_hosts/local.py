@@ -50,7 +50,7 @@ class LocalHost:
         """They stay in this process's memory."""
 
     def hold(self, run: str, *, may_start: bool) -> AbstractAsyncContextManager[Lease]:
-        return self.journal.own(run)
+        return self.journal.own(run, may_start=may_start)
 
     async def go_on(self, lease: Lease, resumption: Resumption, options: Options) -> Frame:
         frame = resumption.frame
@@ -66,7 +66,7 @@ class LocalHost:
         resources = RunResources(store, Watch(id_of(frame.id), self.graph.name, options.emit))
         session = self._session(lease, resumption, resources, options)
         try:
-            async with session.listening():
+            async with session.going_on():
                 await self._driver.drive(session, options.config, options.context)
         except JournalError as error:
             raise JournalError(

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
 from typing import TYPE_CHECKING
 
 from rolegraph._graph.graph import Graph
 from rolegraph._hosts.cancelling import cancel
 from rolegraph._hosts.host import Home
 from rolegraph._hosts.lifecycle import Lifecycle
-from rolegraph._journal import Journal
+from rolegraph._journal import Journal, Lease
 from rolegraph.run import Run
 
 if TYPE_CHECKING:
@@ -34,7 +36,7 @@ def lifecycle_of(
 
 
 async def cancel_run(journal: Journal, run: str, temporal: str | None) -> Run:
-    seize = journal.own
+    seize: Callable[[str], AbstractAsyncContextManager[Lease]] = journal.own
     if temporal is not None:
         from rolegraph._hosts.temporal.connection import Server
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+from collections.abc import AsyncIterator
 from dataclasses import replace
 
 from rolegraph._base.concurrency import shielded
@@ -57,7 +58,7 @@ class CancellableSession(Session):
 
 
 class LiveSession(CancellableSession):
-    """A run in this process. Each visit's records are committed with its frame."""
+    """A run in this process. Each visit's records are committed with its frame, or a later one."""
 
     def __init__(
         self, context: Context, journal: Journal, lease: Lease, resources: RunResources
@@ -65,24 +66,32 @@ class LiveSession(CancellableSession):
         super().__init__(context)
         self._journal, self._lease, self._resources = journal, lease, resources
 
-    def listening(self) -> contextlib.AbstractAsyncContextManager[None]:
-        """Hear from the journal if someone asks for the run to be cancelled."""
-        return self._journal.cancellations.calling(self.frame.id, self.cancel)
-
-    async def visit(self) -> None:
-        frame = self.frame
-        self.is_cancelled |= self._lease.cancel_asked
+    @contextlib.asynccontextmanager
+    async def going_on(self) -> AsyncIterator[None]:
+        """Hear from the journal of a cancel. If the run is stopped, store what it has finished."""
         try:
-            await super().visit()
+            async with self._journal.cancellations.calling(self.frame.id, self.cancel):
+                yield
         except BaseException:
             await self._resources.drop_early_reads()
-            with contextlib.suppress(JournalError):  # Finished reads need not be made again.
+            with contextlib.suppress(JournalError):
                 await shielded(self._lease.flush())
             raise
+
+    async def visit(self, *, is_only: bool = False) -> None:
+        """With `is_only`, no other visit follows under this lease."""
+        frame, resources = self.frame, self._resources
+        self.is_cancelled |= self._lease.cancel_asked
+        asked, resources.was_lent = frame.usage.model_calls, False
+        await super().visit()
         if frame.status or frame.waits or not frame.early:
-            await self._resources.drop_early_reads()
+            await resources.drop_early_reads()
         frame.secrets = self.context.vault.all_markers()
+        # A model costs money, and a function may have changed the store.
+        is_dear = frame.usage.model_calls > asked or resources.was_lent
         if frame.status == "cancelled":
             await end_as_cancelled(self._journal, self._lease, frame)
+        elif frame.status or frame.waits or is_dear or is_only:
+            await self._lease.save(frame, lets_go=frame.status is not None)
         else:
-            await self._lease.save(frame)
+            self._lease.pass_by(frame)

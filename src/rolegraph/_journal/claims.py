@@ -7,12 +7,13 @@ it was last free. These functions run inside the caller's transaction.
 
 from __future__ import annotations
 
-import contextlib
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from rolegraph._base.codec import decode, digest, encode
-from rolegraph._journal import quotas, records
+from rolegraph._journal import quotas, records, statements
+from rolegraph._journal.commits import Steps
 from rolegraph._journal.database import Database
 from rolegraph._journal.large_results import Results
 from rolegraph._state.frame import CallState, Share
@@ -25,6 +26,26 @@ _NOT_TO_RELEASE = {
     "unknown": "nobody knows whether the write of run {run} happened. Settle that instead.",
     "forgotten": "its run was forgotten, so it stays spent.",
 }
+_ADD = statements.insert(
+    "rolegraph_claims",
+    "key, run, call, fingerprint, state, token, sent",
+    "ON CONFLICT DO NOTHING",
+    key=["key"],
+)
+_COLUMNS = "run, call, fingerprint, state, generation, value, token, sent"
+_READ = statements.select("rolegraph_claims", _COLUMNS, "key")
+_HOLD = statements.select("rolegraph_claims", _COLUMNS, "key", holds=True)
+_FINISH = statements.update(
+    "rolegraph_claims",
+    "state = :state, value = :value, generation = generation + :generation",
+    "key = :key AND token = :token AND state = 'started'",
+    key=["key", "token"],
+)
+_ORPHAN = statements.update(
+    "rolegraph_claims",
+    "state = 'unknown'",
+    "run = :run AND state = 'started' AND call = COALESCE(:call, call)",
+)
 
 
 @dataclass(frozen=True)
@@ -70,24 +91,22 @@ def _first_state(intent: Intent) -> str:
     return "unknown" if intent.unsure else "free"
 
 
-def peek(db: Database, run: str, intent: Intent) -> Claim:
-    with db.transaction() if intent.shares else contextlib.nullcontext():
-        return _inspect(db, run, intent)
+def peek(db: Database, run: str, intent: Intent) -> Steps[Claim]:
+    asked = db.soon(_READ, key=intent.key)
+    yield
+    return _inspect(db, run, intent, asked.get())
 
 
-def _inspect(db: Database, run: str, intent: Intent) -> Claim:
-    claim = _of_its_key(db, run, intent)
+def _inspect(db: Database, run: str, intent: Intent, row: Any) -> Claim:
+    claim = _of_its_key(db, run, intent, row)
     if claim.state == "open" and (lack := quotas.lacking(db, intent.key, intent.shares)):
         return replace(claim, state="over_quota", value=lack)
     return claim
 
 
-def _of_its_key(db: Database, run: str, intent: Intent) -> Claim:
-    columns = "run, call, fingerprint, state, generation, value, token, sent"
-    sql = f"SELECT {columns} FROM rolegraph_claims WHERE key = ?{db.for_update}"
+def _of_its_key(db: Database, run: str, intent: Intent, row: Any) -> Claim:
     absent = run, intent.call, intent.fingerprint, _first_state(intent), 0, "null", 0, None
-    [row] = db.query(sql, intent.key) or [absent]
-    holder, call, fingerprint, state, generation, value, token, sent = row
+    holder, call, fingerprint, state, generation, value, token, sent = row or absent
     held = Claim("busy", holder, call, fingerprint, generation=generation, token=token + 1)
     if state == "free":
         return replace(
@@ -97,7 +116,7 @@ def _of_its_key(db: Database, run: str, intent: Intent) -> Claim:
         return replace(held, state="forgotten")
     # A holder that has no lock has died, or else has finished since its row was read.
     if state == "started" and (
-        is_in_flight(db, holder, call) or db.query(sql, intent.key) != [row]
+        is_in_flight(db, holder, call) or db.soon(_READ, key=intent.key).get() != row
     ):
         return held
     # One call keeps its first fingerprint, even if a token among its arguments was renewed.
@@ -109,14 +128,21 @@ def _of_its_key(db: Database, run: str, intent: Intent) -> Claim:
     return replace(held, state="open" if is_known else "unknown", unsure=True)
 
 
-def take(db: Database, run: str, intent: Intent) -> Claim:
-    """Mark the claim `started` if it is open. The row is made first, so that it can be locked."""
-    db.change(
-        "INSERT INTO rolegraph_claims (key, run, call, fingerprint, state) VALUES (?, ?, ?, ?, ?) "
-        "ON CONFLICT DO NOTHING",
-        *(intent.key, run, intent.call, intent.fingerprint, _first_state(intent)),
-    )
-    claim = _inspect(db, run, intent)
+def take_soon(db: Database, run: str, intent: Intent) -> Callable[[], Claim]:
+    """Mark the claim `started` if it is open. The row is made first, so that it can be locked.
+
+    A plain write with a new key needs no more than that row.
+    """
+    is_plain = not (intent.shares or intent.unsure)
+    state = ("started", 1, db.time()) if is_plain else (_first_state(intent), 0, None)
+    names = {"key": intent.key, "run": run, "call": intent.call, "fingerprint": intent.fingerprint}
+    added = db.soon(_ADD, **names, state=state[0], token=state[1], sent=state[2])
+    first = Claim("open", run, intent.call, intent.fingerprint, token=1)
+    return lambda: first if added.get() and is_plain else _take(db, run, intent)
+
+
+def _take(db: Database, run: str, intent: Intent) -> Claim:
+    claim = _inspect(db, run, intent, db.soon(_HOLD, key=intent.key).get())
     if claim.state == "open":
         if intent.shares:
             quotas.take(db, intent.key, intent.shares)
@@ -129,18 +155,16 @@ def take(db: Database, run: str, intent: Intent) -> Claim:
     return claim
 
 
-def finish(db: Database, key: str, token: int, outcome: Outcome) -> bool:
+def finish(db: Database, key: str, token: int, outcome: Outcome) -> Steps[bool]:
     """Store how a write went. False: its taker was given up for dead, and so has no say."""
     is_done = outcome.happened or not outcome.kind
     state = "done" if is_done else "unknown" if outcome.unsure else "free"
-    changed = db.change(
-        "UPDATE rolegraph_claims SET state = ?, value = ?, generation = generation + ? "
-        "WHERE key = ? AND token = ? AND state = 'started'",
-        *(state, encode(outcome.value), int(outcome.proof == "given"), key, token),
-    )
-    if changed and state == "free":
+    value, more = encode(outcome.value), int(outcome.proof == "given")
+    changed = db.soon(_FINISH, key=key, token=token, state=state, value=value, generation=more)
+    if state == "free" and changed.get():  # Before another write can take the key and its share.
         quotas.give_back(db, key)
-    return bool(changed)
+    yield
+    return bool(changed.get())
 
 
 def free(db: Database, key: str, call: str) -> None:
@@ -181,8 +205,7 @@ def release_for(db: Database, key: str, tenant: str | None, by: str | None) -> b
 
 def orphan(db: Database, run: str, call: str | None = None) -> None:
     """Mark as unknown what the last holder of a run's lock, or of one call's, left in flight."""
-    sql = "UPDATE rolegraph_claims SET state = 'unknown' WHERE run = ? AND state = 'started'"
-    db.change(f"{sql} AND call = COALESCE(?, call)", run, call)
+    db.soon(_ORPHAN, run=run, call=call)
 
 
 def settle(db: Database, key: str, happened: bool, value: Any) -> None:

@@ -16,12 +16,15 @@ import threading
 import time
 import weakref
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from rolegraph._base.concurrency import cancellations, shielded, stop_if_cancelled
 from rolegraph._base.forks import ForkSafeLock, around_forks
+from rolegraph._journal.commits import Commits, Undo, Work, report
+from rolegraph._journal.statements import Reply, Statement
 from rolegraph.errors import JournalError
 
 if TYPE_CHECKING:
@@ -62,6 +65,8 @@ class Database(ABC):
         self._starting = threading.Lock()
         self._thread: ThreadPoolExecutor | None = None
         self._held: set[str] = set()
+        self._commits = Commits(self)
+        self._unwanted: deque[tuple[str, int]] = deque()  # Locks, each with its epoch.
         self._process = os.getpid()
 
     def _notice_fork(self) -> None:
@@ -95,21 +100,45 @@ class Database(ABC):
         stop_if_cancelled(before)
         return result
 
-    async def _in_thread(self, work: Callable[..., T], *args: Any) -> T:
+    def _submit(self, work: Callable[..., T], *args: Any) -> Future[T]:
         self._notice_fork()
         with self._starting:
             self._thread = self._thread or ThreadPoolExecutor(1, "rolegraph-journal")
-            done = asyncio.get_running_loop().run_in_executor(self._thread, work, *args)
-        return await shielded(done)
+            return self._thread.submit(work, *args)
+
+    async def _in_thread(self, work: Callable[..., T], *args: Any) -> T:
+        return await shielded(asyncio.wrap_future(self._submit(work, *args)))
+
+    def commit_soon(self, work: Work) -> asyncio.Future[Any]:
+        """Have `work` committed with whatever else is waiting. Do not cancel what this gives."""
+        self._notice_fork()
+        if not self.durable:
+            self._commits.commit([work])
+            report([work])
+        elif self._commits.add(work):
+            self._submit(self._commits.commit_waiting)
+        return work.done
+
+    async def commit(self, work: Work) -> Any:
+        """Wait for that. A cancellation takes effect once it has been done."""
+        if (done := self.commit_soon(work)).done():
+            return done.result()
+        before = cancellations()
+        result = await shielded(done)
+        stop_if_cancelled(before)
+        return result
 
     async def let_go(self, name: str, epoch: int) -> None:
         """Free a lock. That opens no connection: one that is broken has freed it already."""
 
         def unlock() -> None:
             with self._mutex, contextlib.suppress(*self.errors):
-                if epoch == self.epoch:
-                    self.unlock(name)
+                unwanted = [self._unwanted.popleft() for _ in range(len(self._unwanted))]
+                if names := [name for name, epoch in unwanted if epoch == self.epoch]:
+                    self.unlock(*names)
 
+        self._notice_fork()
+        self._unwanted.append((name, epoch))  # The first to have its turn frees them all.
         await self._in_thread(unlock) if self.durable else unlock()
 
     def close(self) -> None:
@@ -170,8 +199,32 @@ class Database(ABC):
 
     @abstractmethod
     @contextlib.contextmanager
-    def transaction(self, *, synced: bool = False) -> Iterator[None]:
-        """Commit on leaving. With `synced`, the commit outlasts a loss of power."""
+    def transaction(self, *, synced: bool = False, gives_way: bool = False) -> Iterator[None]:
+        """Commit on leaving. With `synced`, the commit outlasts a loss of power.
+
+        With `gives_way` it soon gives up on a row that another holds. So in a deadlock it is the
+        one that fails.
+        """
+
+    @abstractmethod
+    def soon(self, statement: Statement, **row: Any) -> Reply:
+        """Run a statement. In a transaction, that may wait until anything else is sent."""
+
+    @abstractmethod
+    def send(self) -> None:
+        """Send the statements that are waiting."""
+
+    @abstractmethod
+    def lock_soon(self, name: str, undo: Undo) -> Reply:
+        """Try to take a lock in that way. A rollback frees it."""
+
+    @abstractmethod
+    def unlock_after(self, name: str) -> None:
+        """Free a lock once the transaction has committed."""
+
+    @property
+    @abstractmethod
+    def is_open(self) -> bool: ...
 
     @abstractmethod
     def try_lock(self, name: str) -> bool:
@@ -182,7 +235,7 @@ class Database(ABC):
         """Whether a lock has a holder. Someone else who asks at this moment is none."""
 
     @abstractmethod
-    def unlock(self, name: str) -> None: ...
+    def unlock(self, *names: str) -> None: ...
 
     @abstractmethod
     def store(self) -> BaseStore:

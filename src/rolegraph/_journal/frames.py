@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from rolegraph._base.codec import decode
-from rolegraph._journal import records
+from rolegraph._journal import records, statements
 from rolegraph._journal.database import Database
 from rolegraph._state.frame import Frame
 from rolegraph.errors import JournalError
 
+_PUT = statements.insert(
+    "rolegraph_frames", "run, frame", "ON CONFLICT (run) DO UPDATE SET frame = excluded.frame"
+)
+_DROP = statements.delete("rolegraph_frames", "run = :run")
+
 
 def put(db: Database, run: str, text: str) -> None:
-    db.change(
-        "INSERT INTO rolegraph_frames (run, frame) VALUES (?, ?) "
-        "ON CONFLICT (run) DO UPDATE SET frame = excluded.frame",
-        *(run, text),
-    )
+    db.soon(_PUT, run=run, frame=text)
 
 
 def get(db: Database, run: str) -> Frame | None:
@@ -27,4 +28,4 @@ def get(db: Database, run: str) -> Frame | None:
 
 
 def drop(db: Database, run: str) -> None:
-    db.change("DELETE FROM rolegraph_frames WHERE run = ?", run)
+    db.soon(_DROP, run=run)

@@ -44,7 +44,7 @@ from rolegraph._state.frame import Frame
 from rolegraph._state.history import RunHistory, RunRow
 from rolegraph._state.records import AnswerRecord, EndRecord, GraphRecord, Record, StartRecord
 from rolegraph._state.run_keys import id_of, is_name, require_tenant, run_key, tenant_of
-from rolegraph.errors import JournalError, RunBusy, RunError, RunNotFound
+from rolegraph.errors import JournalError, RunError, RunNotFound
 from rolegraph.run import RunInfo
 
 if TYPE_CHECKING:
@@ -53,7 +53,6 @@ if TYPE_CHECKING:
 R = TypeVar("R", bound=Record)
 
 _PAGE = 200
-_LOCK_PATIENCE = 0.1  # A look at whether a run is owned holds its lock for an instant.
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ class StoredRun:
     start: StartRecord
     graph: GraphRecord  # The one with which it last went on.
     frame: Frame  # At its end, after its latest visit, or at its start.
-    answers: dict[str, AnswerRecord]  # By key.
+    answers: dict[str, AnswerRecord]  # By key: those since its latest visit began.
     cancel_asked: bool
 
 
@@ -126,23 +125,16 @@ class Journal:
         return Follower(self._db, run)
 
     @contextlib.asynccontextmanager
-    async def own(self, run: str) -> AsyncIterator[Lease]:
+    async def own(self, run: str, *, may_start: bool = False) -> AsyncIterator[Lease]:
         """Hold a run, or raise `RunBusy` if a live process does."""
         lease = Lease(self._db, run)
-        async with lease.locking(
-            run, _LOCK_PATIENCE, lambda: lease.take_over(as_owner=True)
-        ) as is_mine:
-            if not is_mine:
-                raise RunBusy(
-                    f"Run {run} is going on now, in this process or another. "
-                    "Wait for it to pause or end, or cancel it."
-                )
+        async with lease.owning(may_start=may_start):
             yield lease
 
     async def take_over(self, run: str) -> SharedLease:
         """Take a supervised run from whoever has it. Its supervisor says who should."""
         lease = SharedLease(self._db, run)
-        await self._db.do(lambda: lease.take_over(as_owner=False))
+        await lease.take_over()
         return lease
 
     def share(self, run: str, token: int) -> SharedLease:
@@ -208,7 +200,7 @@ class Journal:
             first = start.frame(run, start.first, start.input)
             frame = [first, *(end.frame for end in records.read(db, run, EndRecord))][-1]
         frame.files = frame.files or graph.files
-        answers = {answer.key: answer for answer in records.read(db, run, AnswerRecord)}
+        answers = {it.key: it for it in records.read(db, run, AnswerRecord, frame.visit)}
         return StoredRun(row, start, graph, frame, answers, bool(runs.cancels_asked(db, [run])))
 
     def _start(self, run: str) -> StartRecord:
@@ -255,9 +247,14 @@ class Journal:
 
     async def keep_version(self, version: str, agent: str, files: Callable[[], str]) -> None:
         """A journal in memory has but one graph, and need keep none."""
+
+        def keep() -> None:
+            if version not in self._versions:  # A burst of runs may all have asked.
+                versions.put(self._db, version, agent, files())
+                self._versions.add(version)
+
         if self.is_durable and version not in self._versions:
-            await self._db.do(versions.put, self._db, version, agent, files())
-            self._versions.add(version)
+            await self._db.do(keep)
 
     async def files_of(self, version: str) -> str | None:
         return await self._db.do(versions.files_of, self._db, version)

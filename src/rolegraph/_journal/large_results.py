@@ -1,7 +1,8 @@
 """Store a large result once, in its call's record, however often a frame holds it.
 
 A stored frame has None in each such place. Its `recorded` lists, for a call's id and attempt, the
-paths to those places. This is part of the journal's format.
+paths to those places, and `recorded_since` is the first visit that made one of these calls. This is
+part of the journal's format.
 """
 
 from __future__ import annotations
@@ -9,7 +10,6 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from rolegraph._state.frame import Frame
 from rolegraph._state.records import CallRecord
 
 _LARGE = 500  # Characters of a record. Below that, a reference saves too little.
@@ -19,18 +19,22 @@ class Results:
     """The large results that one stretch of a run has recorded, known by their identity."""
 
     def __init__(self) -> None:
-        self._held: dict[int, tuple[str, Any]] = {}  # Holding a value keeps its id its own.
+        self._held: dict[int, tuple[str, int, Any]] = {}  # Holding a value keeps its id its own.
 
     def note(self, record: CallRecord, size: int) -> None:
         value = record.outcome.value
         if size > _LARGE and not record.model:
             is_text = isinstance(value, str | bytes)
             if len(value) > _LARGE // 2 if is_text else isinstance(value, dict | list):
-                self._held[id(value)] = f"{record.call}/{record.attempt}", value
+                self._held[id(value)] = (
+                    f"{record.call}/{record.attempt}",
+                    record.visit.number,
+                    value,
+                )
 
-    def stored(self, frame: Frame) -> Frame | dict[str, Any]:
-        """Give the frame to encode, and forget the results that it no longer holds."""
-        held, kept = self._held, dict[int, tuple[str, Any]]()
+    def stored(self, frame: dict[str, Any]) -> dict[str, Any]:
+        """Give what to encode of a snapshot, and forget the results that it no longer holds."""
+        held, kept = self._held, dict[int, tuple[str, int, Any]]()
         if not held:
             return frame
         paths: dict[str, list[list[Any]]] = {}
@@ -53,18 +57,19 @@ class Results:
 
         def parts(name: str, field: str, depth: int) -> dict[str, Any]:
             return {
-                key: vars(it) | {field: without(getattr(it, field), [name, key, field], depth)}
-                for key, it in getattr(frame, name).items()
+                key: it | {field: without(it[field], [name, key, field], depth)}
+                for key, it in frame[name].items()
             }
 
-        data = vars(frame) | {
-            "results": without(frame.results, ["results"], 2),
-            "values": without(frame.values, ["values"], 2),
+        data = frame | {
+            "results": without(frame["results"], ["results"], 2),
+            "values": without(frame["values"], ["values"], 2),
             "plans": parts("plans", "results", 2),
             "calls": parts("calls", "value", 0),
         }
         self._held = kept
-        return data | {"recorded": paths}
+        since = min((visit for _, visit, _ in kept.values()), default=0)
+        return data | {"recorded": paths, "recorded_since": since}
 
 
 def restore(data: dict[str, Any], calls: Iterable[CallRecord]) -> None:

@@ -10,14 +10,15 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import time
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
-from rolegraph._base.codec import digest, encode
-from rolegraph._journal import claims, frames, records, runs, threads, waits
+from rolegraph._base.codec import digest
+from rolegraph._journal import claims, records, runs, threads, waits
+from rolegraph._journal.backlog import Backlog
 from rolegraph._journal.claims import Claim, Intent
+from rolegraph._journal.commits import Steps, Undo, Work
 from rolegraph._journal.database import Database
-from rolegraph._journal.large_results import Results
 from rolegraph._state.frame import Frame
 from rolegraph._state.records import (
     REREADS,
@@ -33,9 +34,12 @@ from rolegraph._state.records import (
     VisitId,
 )
 from rolegraph._state.run_keys import tenant_of
-from rolegraph.errors import JournalError
+from rolegraph.errors import JournalError, RunBusy
 
 T = TypeVar("T")
+
+_PATIENCE = 0.1  # A look at whether a run is owned holds its lock for an instant.
+_LAG = 0.05  # Seconds by which the journal may trail a run that makes no write.
 
 
 class Cancelled(Exception):
@@ -53,102 +57,186 @@ class Lease:
         self.cancel_asked = False  # As of the latest commit.
         self._db = db
         self._lock: tuple[str, int] | None = None  # Its name, and the epoch in which it was taken.
-        self._noted: list[Record] = []
-        self._large = Results()
-        self._thread: str | None = None
+        self._must_own = False
+        self._backlog = Backlog(db, run)
+        self._timer: asyncio.TimerHandle | None = None
+        self._behind: asyncio.Future[Any] | None = None  # The commit that nobody waits for.
+
+    @contextlib.asynccontextmanager
+    async def owning(self, *, may_start: bool) -> AsyncIterator[None]:
+        """Hold the run, or raise `RunBusy`. With `may_start`, `start` does that, and comes next."""
+        self._must_own = True
+        try:
+            if not may_start:
+                await self._own()
+            yield
+        finally:
+            await self._let_go()
+
+    async def _own(self) -> None:
+        if not await self._take(self.run, _PATIENCE, lambda: self._raise_token(as_owner=True)):
+            raise RunBusy(
+                f"Run {self.run} is going on now, in this process or another. "
+                "Wait for it to pause or end, or cancel it."
+            )
 
     @contextlib.asynccontextmanager
     async def locking(
-        self, name: str, patience: float, then: Callable[[], None]
+        self, name: str, patience: float, then: Callable[[], Iterable[None] | None]
     ) -> AsyncIterator[bool]:
         """Hold a lock, and do `then` as it is taken. False: another has held it all the while."""
-        db, deadline = self._db, time.monotonic() + patience
-
-        def take() -> bool:
-            if db.try_lock(name):
-                self._lock = name, db.epoch
-                then()
-            return self._lock is not None
-
         try:
-            while not await db.do(take):
-                if time.monotonic() > deadline:
-                    break
-                await asyncio.sleep(0.025)
-            yield self._lock is not None
+            yield await self._take(name, patience, then)
         finally:
-            if self._lock:
-                await db.let_go(*self._lock)
+            await self._let_go()
 
-    def take_over(self, *, as_owner: bool) -> None:
-        """Raise the token. An owner holds the run's lock, so what is in flight is a dead one's."""
-        with self._db.transaction():
-            fence = runs.fence(self._db, self.run)
-            if fence and not (as_owner and fence.is_supervised):
-                self.token = fence.token + 1
-                runs.set_token(self._db, self.run, self.token)
-                if as_owner:
-                    claims.orphan(self._db, self.run)
+    async def _take(
+        self, name: str, patience: float, then: Callable[[], Iterable[None] | None]
+    ) -> bool:
+        def take(undo: Undo) -> Steps[bool]:
+            asked = self._db.lock_soon(name, undo)
+            yield
+            if asked.get():
+                self._hold(name, undo)
+                yield from then() or ()
+            return bool(asked.get())
+
+        deadline = time.monotonic() + patience
+        while not await self._db.commit(Work(name, take, is_sole=True)):
+            if time.monotonic() > deadline:
+                return False
+            await asyncio.sleep(0.025)
+        return True
+
+    def _hold(self, name: str, undo: Undo) -> None:
+        self._lock = name, self._db.epoch
+        undo.callback(setattr, self, "_lock", None)
+
+    async def _let_go(self) -> None:
+        self._stop_timer()
+        if self._lock:
+            await self._db.let_go(*self._lock)
+
+    async def take_over(self) -> None:
+        """Take a supervised run, without its lock."""
+        work = Work(self.run, lambda _: self._raise_token(as_owner=False), is_sole=True)
+        await self._db.commit(work)
+
+    def _raise_token(self, *, as_owner: bool) -> Steps[None]:
+        """An owner holds the run's lock, so what is in flight is a dead one's."""
+        read = runs.fence_soon(self._db, self.run)
+        yield
+        if (fence := read()) and not (as_owner and fence.is_supervised):
+            self.token = fence.token + 1
+            runs.set_token(self._db, self.run, self.token)
+            if as_owner:
+                claims.orphan(self._db, self.run)
 
     def now(self) -> float:
         return self._db.time()
 
     def note(self, record: Record) -> None:
         """Hold a record for the next commit. Reads are cheap because they are batched so."""
-        self._noted.append(record)
+        self._backlog.add(self._named(record))
 
-    def _append(self, some: list[Record]) -> None:
-        records.append(self._db, self.run, some, self._large, self._thread)
+    def pass_by(self, frame: Frame) -> None:
+        """Hold where the run stands for the next commit, and see that one comes soon."""
+        if self._behind and self._behind.done():
+            behind, self._behind = self._behind, None
+            behind.result()
+        self._backlog.add_frame(frame)
+        if self._timer is None:
+            self._timer = asyncio.get_running_loop().call_later(_LAG, self._catch_up)
 
-    def _require_latest(self) -> runs.Fence:
-        fence = runs.fence(self._db, self.run)
-        if fence is None or fence.token != self.token:
+    def _catch_up(self) -> None:
+        work = self._work(self._fenced, upto=self._backlog.up_to_frame)
+        self._behind = self._db.commit_soon(work)
+        self._behind.add_done_callback(asyncio.Future.exception)  # The next commit has its work.
+
+    def _stop_timer(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
+
+    def _fenced(self) -> Steps[runs.Fence]:
+        read = runs.fence_soon(self._db, self.run)
+        yield
+        if (fence := read()) is None or fence.token != self.token:
             raise Superseded(f"Run {self.run} was taken from this process while it was going on.")
-        self.cancel_asked, self._thread = fence.cancel_asked, fence.thread
+        self.cancel_asked, self._backlog.thread = fence.cancel_asked, fence.thread
         return fence
 
-    async def _commit(
-        self, check: Callable[[], T], work: Callable[[T], Any] = id, *, synced: bool = False
-    ) -> Any:
-        """In one transaction, `check` the right to write, add what was noted, and do `work`."""
+    def _work(
+        self,
+        check: Callable[[], Steps[T]],
+        then: Callable[[T], Any] = id,
+        *,
+        upto: int | None = None,
+        frame: Frame | None = None,
+        synced: bool = False,
+    ) -> Work:
+        """In one transaction, `check` the right to write, add what was noted, and do `then`."""
+        self._stop_timer()
+        upto = self._backlog.size if upto is None else upto
 
-        def transact() -> Any:
+        def steps(undo: Undo) -> Steps[Any]:
             if self._lock and self._lock[1] != self._db.epoch:
                 raise JournalError(
                     f"The connection to the journal {self._db.name} was lost while run "
                     f"{self.run} was going on."
                 )
-            batch = self._noted[:]  # The event loop may append meanwhile.
-            with self._db.transaction(synced=synced):
-                checked = check()
-                self._append(batch)
-                result = work(checked)
-            del self._noted[: len(batch)]
-            return result
+            checked = yield from check()
+            self._backlog.store(upto, undo, frame)
+            return then(checked)
 
-        return await self._db.do(transact)
+        return Work(self.run, steps, synced, is_sole=frame is not None)
 
     async def flush(self) -> None:
-        await self._commit(self._require_latest)
+        await self._db.commit(self._work(self._fenced))
 
     async def start(self, record: StartRecord, *, is_queued: bool = False) -> bool:
         """Record the start. False: the run has one. Nobody need hold a queued or supervised run."""
+        db, run = self._db, self.run
 
-        def add() -> bool:
-            db, run = self._db, self.run
-            with db.transaction(synced=is_queued):
-                if is_new := runs.add(db, run, record, is_queued=is_queued):
-                    if is_queued:
-                        supervised = record.temporal is not None
-                        queue = runs.queue_of(record.name, embedded=False, supervised=supervised)
-                        waits.queue_up(db, run, queue)
-                    if record.thread is not None:
-                        self._thread = record.thread_key
-                        threads.add_run(db, record.thread_key, record.name, run, record.after)
-                    self._append([record])
+        def add(undo: Undo) -> Steps[bool]:
+            lock = db.lock_soon(run, undo) if self._must_own and not self._lock else None
+            is_new = yield from runs.add(db, run, record, is_queued=is_queued)
+            if lock and not lock.get():
+                if is_new:
+                    runs.delete(db, run)
+                return False
+            if lock:
+                self._hold(run, undo)
+            if is_new:
+                self._begin(record, is_queued=is_queued)
+            elif lock:
+                yield from self._raise_token(as_owner=True)
             return is_new
 
-        return await self._db.do(add)
+        is_new: bool = await db.commit(Work(run, add, synced=is_queued, is_sole=True))
+        if self._must_own and not self._lock:
+            await self._own()
+            return await self.start(record, is_queued=is_queued)
+        return is_new
+
+    def _begin(self, record: StartRecord, *, is_queued: bool) -> None:
+        db, run = self._db, self.run
+        runs.label(db, run, record.labels or {})
+        if is_queued:
+            supervised = record.temporal is not None
+            waits.queue_up(
+                db, run, runs.queue_of(record.name, embedded=False, supervised=supervised)
+            )
+        if record.thread is not None:
+            self._backlog.thread = record.thread_key
+            threads.add_run(db, record.thread_key, record.name, run, record.after)
+        self._append(record)
+
+    def _append(self, record: Record) -> None:
+        self._backlog.append([self._named(record)])
+
+    def _named(self, record: Record) -> Record:
+        return record
 
     async def save(
         self,
@@ -157,13 +245,14 @@ class Lease:
         is_answered: bool = False,
         settled: Mapping[str, dict[str, Any]] | None = None,
         is_last: bool = False,
+        lets_go: bool = False,
         graph: GraphRecord | None = None,
     ) -> None:
         """Commit where the run stands, with all that was noted.
 
         `settled` has people's word on claims in doubt, and makes the commit outlast a loss of
         power, as answers must. With `is_last` the lease ends, so that nothing late can follow.
-        `graph` is another than the one that the run had.
+        With `lets_go` its lock is freed too. `graph` is another than the one that the run had.
         """
         db, run = self._db, self.run
         status = frame.status or ("waiting" if frame.waits and not is_answered else "running")
@@ -172,10 +261,7 @@ class Lease:
             for key, answer in (settled or {}).items():
                 claims.settle(db, key, answer["type"] == "happened", answer.get("result"))
             if frame.status:
-                self._append([EndRecord(visit=VisitId(frame.visit), frame=frame.remains())])
-                frames.drop(db, run)
-            else:
-                frames.put(db, run, encode(self._large.stored(frame)))
+                self._append(EndRecord(visit=VisitId(frame.visit), frame=frame.remains()))
             if status == "waiting":
                 waits.put(db, run, fence.queue, frame)
             elif fence.status in ("waiting", "queued"):
@@ -188,29 +274,46 @@ class Lease:
                 runs.set_status(db, run, status, frame)
             if is_last:
                 runs.set_token(db, run, self.token + 1)
+            if lets_go and self._lock:
+                db.unlock_after(self._lock[0])
 
-        await self._commit(self._require_latest, store, synced=settled is not None)
+        work = self._work(self._fenced, store, frame=frame, synced=settled is not None)
+        try:
+            await db.commit(work)
+        finally:  # It may have been committed, and this task cancelled.
+            if lets_go and work.done.done() and not work.error:
+                self._lock = None
 
-    async def records(self, visit: int | None = None) -> list[Record]:
-        if self._noted:
-            await self.flush()
-        where = () if visit is None else ("AND visit = ?", visit)
+    async def records(self, since: int | None = None) -> list[Record]:
+        """Give the run's records, from the visit `since` on."""
+        await self._store_notes()
+        where = () if since is None else ("AND visit >= ?", since)
         return await self._db.do(records.select, self._db, self.run, *where)
 
+    async def _store_notes(self) -> None:
+        if self._backlog or (self._behind and not self._behind.done()):
+            await self.flush()
+
     async def peek(self, intent: Intent) -> Claim:
-        return await self._db.do(claims.peek, self._db, self.run, intent)
+        work = Work(self.run, lambda _: claims.peek(self._db, self.run, intent))
+        claim: Claim = await self._db.commit(work)
+        return claim
 
     async def claim(self, intent: Intent, record: IntentRecord) -> Claim:
         """Commit all that was noted and, if the write may start, its intent."""
 
-        def take(fence: runs.Fence) -> Claim:
-            if fence.cancel_asked:
+        def take() -> Steps[Claim]:
+            taken = claims.take_soon(self._db, self.run, intent)
+            if (yield from self._fenced()).cancel_asked:
                 raise Cancelled
-            claim = claims.take(self._db, self.run, intent)
-            self._append([record] if claim.state == "open" else [])
+            return taken()
+
+        def note(claim: Claim) -> Claim:
+            if claim.state == "open":
+                self._append(record)
             return claim
 
-        claim: Claim = await self._commit(self._require_latest, take, synced=True)
+        claim: Claim = await self._db.commit(self._work(take, note, synced=True))
         return claim
 
     async def finish(self, intent: Intent, claim: Claim, record: CallRecord) -> None:
@@ -219,23 +322,23 @@ class Lease:
         Whoever has the run now, only the one who made the write knows how it went.
         """
 
-        def check() -> None:
-            if not claims.finish(self._db, intent.key, claim.token, record.outcome):
+        def check() -> Steps[None]:
+            if not (yield from claims.finish(self._db, intent.key, claim.token, record.outcome)):
                 raise JournalError(f"A write of run {self.run} was given up for lost meanwhile.")
 
-        await self._commit(check, lambda _: self._append([record]))
+        await self._db.commit(self._work(check, lambda _: self._append(record)))
 
     async def free(self, key: str, call: str) -> None:
-        await self._commit(self._require_latest, lambda _: claims.free(self._db, key, call))
+        await self._db.commit(self._work(self._fenced, lambda _: claims.free(self._db, key, call)))
 
     async def release(self, key: str, generation: int | None, visit: VisitId) -> None:
         def free(_: runs.Fence) -> None:
             name = claims.business_key(key, tenant_of(self.run))
             freed = generation is not None and claims.release(self._db, name, generation)
             ref = ref_of("release", visit.number, visit.scope, key)
-            self._append([ReleaseRecord(visit=visit, ref=ref, key=key, freed=freed)])
+            self._append(ReleaseRecord(visit=visit, ref=ref, key=key, freed=freed))
 
-        await self._commit(self._require_latest, free)
+        await self._db.commit(self._work(self._fenced, free))
 
 
 def ref_of(kind: str, visit: int, *names: Any) -> str:
@@ -262,22 +365,19 @@ class SharedLease(Lease):
         """Each turn that needs a recheck or a `given` read makes its own."""
         return ref_of(kind, visit, *id, *[self.token] * (purpose in REREADS))
 
-    def _append(self, some: list[Record]) -> None:
-        for record in (record for record in some if record.ref is None):
-            if isinstance(record, AttemptRecord):
-                record.ref = self.ref_of_attempt(
-                    record.KIND, record.visit.number, record.id, record.purpose
-                )
-            elif isinstance(record, FunctionRecord):
-                record.ref = ref_of(record.KIND, record.visit.number, record.visit.scope)
-        super()._append(some)
+    def _named(self, record: Record) -> Record:
+        if record.ref is None and isinstance(record, AttemptRecord):
+            visit = record.visit.number
+            record.ref = self.ref_of_attempt(record.KIND, visit, record.id, record.purpose)
+        elif record.ref is None and isinstance(record, FunctionRecord):
+            record.ref = ref_of(record.KIND, record.visit.number, record.visit.scope)
+        return record
 
-    async def records(self, visit: int | None = None) -> list[Record]:
+    async def records(self, since: int | None = None) -> list[Record]:
         """Of a visit, give only its job's own: a visit may have thousands, and each job asks."""
-        if visit is None:
+        if since is None:
             return await super().records()
-        if self._noted:
-            await self.flush()
+        await self._store_notes()
         db, run = self._db, self.run
         return await db.do(
             lambda: [r for ref in self.refs for r in records.select(db, run, "AND ref = ?", ref)]

@@ -13,12 +13,15 @@ import psycopg
 from langgraph.store.base import BaseStore
 from langgraph.store.postgres import PostgresStore
 from psycopg.conninfo import conninfo_to_dict
-from psycopg.rows import dict_row, tuple_row
+from psycopg.rows import dict_row
 from psycopg.types.json import set_json_dumps
 
 from rolegraph._base.secrets import mask_urls
 from rolegraph._journal.addresses import masked
+from rolegraph._journal.commits import Undo
 from rolegraph._journal.database import Database, lock_number
+from rolegraph._journal.pipeline import Pipeline
+from rolegraph._journal.statements import Reply, Statement
 from rolegraph.errors import JournalError
 
 T = TypeVar("T")
@@ -40,6 +43,13 @@ _SESSION = (
     # A run is idle during a long call, and would lose its lock. Older servers have no such setting.
     "SELECT set_config(name, '0', false) FROM pg_settings WHERE name = 'idle_session_timeout'",
 )
+_GIVE_WAY = "SET LOCAL lock_timeout = '200ms'"  # The server looks for a deadlock after a second.
+_COMMIT = Statement("", "COMMIT")
+_NUMBERS = "json_to_recordset(%s::json) AS given (number bigint)"
+_LOCK = Statement(
+    "", f"SELECT number FROM {_NUMBERS} WHERE pg_try_advisory_lock(number)", ("number",)
+)
+_UNLOCK = Statement("", f"SELECT pg_advisory_unlock(number) FROM {_NUMBERS}")
 _UNREADABLE_URL = (
     "The journal's URL cannot be read. Write postgresql://user:password@host/database, "
     "with %-escapes for any of @ / : % or a space in the password."
@@ -83,6 +93,9 @@ class Postgres(Database):
         self._settings, self.name = _settings_of(address), masked(address)
         self._connection: psycopg.Connection[dict[str, Any]] | None = None
         self._was_idle = False  # It holds no lock, and the work in hand has sent nothing yet.
+        self._unsent = Pipeline()
+        self._is_in_transaction = False
+        self._freed: list[str] = []
 
     def _connect(self) -> None:
         if self._connection and not self._connection.closed:
@@ -90,7 +103,7 @@ class Postgres(Database):
             return
         self._disconnect()
         self._held.clear()
-        self._was_idle = False
+        self._was_idle = self._is_in_transaction = False
         self._store: PostgresStore | None = None
         self.epoch += 1
         self._connection = psycopg.connect(**self._settings, autocommit=True, row_factory=dict_row)
@@ -160,28 +173,85 @@ class Postgres(Database):
             return f"cannot be reached: {text}. Check the server and the URL, then try again."
         return f"cannot be used: {text}."
 
-    def query(self, sql: str, *args: Any) -> list[Any]:
-        def send() -> list[Any]:
-            with self._link.cursor(row_factory=tuple_row) as cursor:
-                cursor.execute(sql.replace("?", "%s"), args or None)
-                return cursor.fetchall() if cursor.description else []
+    def _execute(self, sql: str | None = None, args: Sequence[Any] = ()) -> psycopg.Cursor[Any]:
+        """Send what is waiting, and then `sql`, in one round trip."""
+        unsent, self._unsent = self._unsent, Pipeline()
+        is_in_transaction = self._is_in_transaction
+
+        def send() -> psycopg.Cursor[Any]:
+            self._is_in_transaction = is_in_transaction  # A new connection has had its own.
+            return unsent.send(self._link, sql and sql.replace("?", "%s"), args)
 
         return self._reconnecting(send)
 
+    def query(self, sql: str, *args: Any) -> list[Any]:
+        cursor = self._execute(sql, args)
+        return cursor.fetchall() if cursor.description else []
+
     def change(self, sql: str, *args: Any) -> int:
-        self._wake()
-        return self._link.execute(sql.replace("?", "%s"), args or None).rowcount
+        if not self._is_in_transaction:
+            self._wake()
+        return self._execute(sql, args).rowcount
 
     def insert(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
         self._wake()
+        self.send()
         with self._link.cursor() as cursor:
             cursor.executemany(sql.replace("?", "%s"), rows)
 
+    def soon(self, statement: Statement, **row: Any) -> Reply:
+        reply = self._unsent.add(statement, row, self.send)
+        if not self._is_in_transaction:
+            self.send()
+        return reply
+
+    def send(self) -> None:
+        if self._unsent:
+            self._execute()
+
+    @property
+    def is_open(self) -> bool:
+        return bool(self._connection and not self._connection.closed)
+
     @contextlib.contextmanager
-    def transaction(self, *, synced: bool = False) -> Iterator[None]:
-        with contextlib.ExitStack() as stack:
-            self._reconnecting(lambda: stack.enter_context(self._link.transaction()))
+    def transaction(self, *, synced: bool = False, gives_way: bool = False) -> Iterator[None]:
+        self._unsent = Pipeline("BEGIN", *[_GIVE_WAY] * gives_way)
+        self._is_in_transaction, self._freed = True, []
+        try:
             yield
+            self._wake()
+            self._unsent.add(_COMMIT, {}, self.send)
+            self.unlock(*self._freed)
+        except BaseException:
+            if self.is_open and self._link.info.transaction_status:
+                with contextlib.suppress(
+                    psycopg.Error
+                ):  # Then the connection is lost, to that end.
+                    self._link.rollback()
+            raise
+        finally:
+            self._unsent, self._is_in_transaction = Pipeline(), False
+
+    def lock_soon(self, name: str, undo: Undo) -> Reply:
+        if name in self._held:
+            return Reply(False)
+        self._held.add(name)
+        undo.callback(self._unlock_quietly, name)
+        asked = self.soon(_LOCK, number=self._number(name))
+
+        def hear() -> None:
+            reply.found = bool(asked.get())
+            (self._held.add if reply.found else self._held.discard)(name)
+
+        reply = Reply(send=hear)
+        return reply
+
+    def unlock_after(self, name: str) -> None:
+        self._freed.append(name)
+
+    def _unlock_quietly(self, name: str) -> None:
+        with contextlib.suppress(psycopg.Error):
+            self.unlock(name)
 
     def try_lock(self, name: str) -> bool:
         if name in self._held:  # The server would grant it to this connection twice.
@@ -198,16 +268,22 @@ class Postgres(Database):
         number = self._number(name)
         return name in self._held or not self.query(look, number, number)[0][0]
 
-    def unlock(self, name: str) -> None:
-        self._held.discard(name)
-        if not self._link.closed:
-            self.query("SELECT pg_advisory_unlock(?)", self._number(name))
+    def unlock(self, *names: str) -> None:
+        try:
+            for name in names:
+                self._unsent.add(_UNLOCK, {"number": self._number(name)}, self.send)
+            self.send()
+        except psycopg.Error:
+            self._held.difference_update(() if self.is_open else names)
+            raise
+        self._held.difference_update(names)
 
     def _number(self, name: str) -> int:
         return lock_number(f"{self._schema}/{name}")
 
     def store(self) -> BaseStore:
         self._wake()
+        self.send()
         if self._store is None:
             store = PostgresStore(self._link)
             if self._is_store_behind():  # Even with nothing to do, its setup asks to make a table.

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar, cast
 
 from rolegraph._base.codec import decode, encode
-from rolegraph._journal import large_results, links
+from rolegraph._journal import large_results, links, statements
 from rolegraph._journal.database import Database
 from rolegraph._state.records import CallRecord, EndRecord, Record, read_record
+from rolegraph._state.snapshots import snapshot
 from rolegraph.errors import JournalError
 
 R = TypeVar("R", bound=Record)
@@ -18,28 +19,29 @@ R = TypeVar("R", bound=Record)
 _LANDMARKS = ("start", "graph", "answer", "end")
 LANDMARKS = f"kind IN {_LANDMARKS}"
 
-_APPEND = (
-    "INSERT INTO rolegraph_records (run, visit, kind, at, ref, body) VALUES (?, ?, ?, ?, ?, ?) "
-    "ON CONFLICT DO NOTHING"
+_APPEND = statements.insert(
+    "rolegraph_records", "run, visit, kind, at, ref, body", "ON CONFLICT DO NOTHING"
 )
 
 
 def append(
-    db: Database, run: str, records: list[Record], large: large_results.Results, thread: str | None
+    db: Database,
+    run: str,
+    records: Iterable[Record],
+    large: large_results.Results,
+    thread: str | None,
 ) -> None:
-    rows = []
     for record in records:
         body = record.body()
         if isinstance(record, EndRecord):
-            body["frame"] = large.stored(record.frame)
+            body["frame"] = large.stored(snapshot(record.frame))
         if thread:
             links.shorten(db, thread, record.KIND, body)
         text = encode(body)
         if isinstance(record, CallRecord):
             large.note(record, len(text))
-        rows.append((run, record.visit.number, record.KIND, record.at, record.ref, text))
-    if rows:
-        db.insert(_APPEND, rows)
+        visit, kind = record.visit.number, record.KIND
+        db.soon(_APPEND, run=run, visit=visit, kind=kind, at=record.at, ref=record.ref, body=text)
 
 
 def select(db: Database, run: str, where: str = "", *args: Any) -> list[Record]:
@@ -57,7 +59,10 @@ def select(db: Database, run: str, where: str = "", *args: Any) -> list[Record]:
     return found
 
 
-def read(db: Database, run: str, kind: type[R]) -> list[R]:
+def read(db: Database, run: str, kind: type[R], since: int = 0) -> list[R]:
+    """Read the records of one kind, from the visit `since` on."""
+    if since:
+        return cast(list[R], select(db, run, "AND visit >= ? AND kind = ?", since, kind.KIND))
     index = f"AND {LANDMARKS}" if kind.KIND in _LANDMARKS else ""
     return cast(list[R], select(db, run, f"{index} AND kind = ?", kind.KIND))
 
@@ -66,7 +71,8 @@ def restore(db: Database, run: str, frame: dict[str, Any]) -> dict[str, Any]:
     """Fill in the results that a stored frame leaves to the records of their calls."""
     with _readable(db, run):
         if frame.get("recorded"):
-            large_results.restore(frame, read(db, run, CallRecord))
+            since = frame.pop("recorded_since", 0)
+            large_results.restore(frame, read(db, run, CallRecord, since))
     return frame
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 from types import EllipsisType
@@ -12,7 +12,8 @@ from typing import Any
 
 from rolegraph._base.codec import decode, digest, encode
 from rolegraph._base.values import MARKER
-from rolegraph._journal import threads
+from rolegraph._journal import statements, threads
+from rolegraph._journal.commits import Steps
 from rolegraph._journal.database import Database
 from rolegraph._state.frame import Frame
 from rolegraph._state.history import ENDED, RunRow
@@ -168,34 +169,58 @@ def _of_statuses(db: Database, listing: Listing) -> Iterator[str]:
             yield from [f"{where} AND {_UNFIT} IS NOT NULL"] if is_any_unfit else ()
 
 
-def add(db: Database, run: str, start: StartRecord, *, is_queued: bool) -> bool:
+_ADD = statements.insert(
+    "rolegraph_runs",
+    "id, agent, status, token, supervised, embedded, tenant, own_id, labels, version, gist, "
+    "started, updated",
+    "ON CONFLICT DO NOTHING",
+    key=["id"],
+)
+_LABEL = statements.insert("rolegraph_labels", "label, run")
+_PRUNED = statements.select("rolegraph_pruned", "1", "run")
+_FENCE = statements.select(
+    "rolegraph_runs",
+    "token, status, supervised, cancel_asked, thread, agent, embedded, stuck, deaths",
+    "id",
+    holds=True,
+)
+_SET_TOKEN = statements.update("rolegraph_runs", "token = :token", "id = :id")
+_SET_STATUS = statements.update(
+    "rolegraph_runs",
+    "status = :status, reason = :reason, pending = :pending, waits = :waits, updated = :updated, "
+    "needs = :needs, needed = :needed, uncounted = uncounted + :untold, untold = untold + :untold",
+    "id = :id",
+)
+
+
+def add(db: Database, run: str, start: StartRecord, *, is_queued: bool) -> Steps[bool]:
     """Give a run its row. False: it has one."""
-    row = {
-        "id": run,
-        "agent": start.name,
-        "status": "queued" if is_queued else "running",
-        "token": 0,
-        "supervised": int(start.temporal is not None),
-        "embedded": int(start.embedded),
-        "tenant": start.tenant,
-        "own_id": None if start.tenant is None else id_of(run),
-        "labels": encode(start.labels) if start.labels else None,
-        "version": start.version,
-        "gist": gist_of(start.input),
-        "started": start.at,
-        "updated": start.at,
-    }
-    is_new = db.change(
-        f"INSERT INTO rolegraph_runs ({', '.join(row)}) VALUES ({', '.join('?' * len(row))}) "
-        "ON CONFLICT DO NOTHING",
-        *row.values(),
+    added = db.soon(
+        _ADD,
+        id=run,
+        agent=start.name,
+        status="queued" if is_queued else "running",
+        token=0,
+        supervised=int(start.temporal is not None),
+        embedded=int(start.embedded),
+        tenant=start.tenant,
+        own_id=None if start.tenant is None else id_of(run),
+        labels=encode(start.labels) if start.labels else None,
+        version=start.version,
+        gist=gist_of(start.input),
+        started=start.at,
+        updated=start.at,
     )
-    if is_new and was_pruned(db, run):
+    pruned = [db.soon(_PRUNED, run=name) for name in (run, trace_of(run))]
+    yield
+    if added.get() and any(it.get() for it in pruned):
         raise RunError(f"Run {run} ended and was pruned or forgotten. Use a new id.")
-    if is_new and start.labels:
-        labels = [(label_key(*label), run) for label in start.labels.items()]
-        db.insert("INSERT INTO rolegraph_labels VALUES (?, ?)", labels)
-    return bool(is_new)
+    return bool(added.get())
+
+
+def label(db: Database, run: str, labels: Mapping[str, str]) -> None:
+    for it in labels.items():
+        db.soon(_LABEL, label=label_key(*it), run=run)
 
 
 def queue_of(agent: str, *, embedded: bool, supervised: bool) -> str:
@@ -216,15 +241,23 @@ class Fence:
 
 def fence(db: Database, run: str) -> Fence | None:
     """Read who may write to a run. In a transaction, nobody can change that until it ends."""
-    columns = "token, status, supervised, cancel_asked, thread, agent, embedded, stuck, deaths"
-    for row in db.query(f"SELECT {columns} FROM rolegraph_runs WHERE id = ?{db.for_update}", run):
+    return fence_soon(db, run)()
+
+
+def fence_soon(db: Database, run: str) -> Callable[[], Fence | None]:
+    asked = db.soon(_FENCE, id=run)
+
+    def read() -> Fence | None:
+        if not (row := asked.get()):
+            return None
         token, status, supervised, cancel_asked, thread, agent, embedded, stuck, deaths = row
         queue = queue_of(agent, embedded=embedded, supervised=supervised)
         is_troubled = bool(stuck or deaths)
         return Fence(
             token, status, bool(supervised), bool(cancel_asked), thread, queue, is_troubled
         )
-    return None
+
+    return read
 
 
 def set_trouble(db: Database, run: str, stuck: str | None, deaths: int) -> None:
@@ -243,7 +276,7 @@ def set_graph(db: Database, run: str, graph: GraphRecord) -> None:
 
 
 def set_token(db: Database, run: str, token: int) -> None:
-    db.change("UPDATE rolegraph_runs SET token = ? WHERE id = ?", token, run)
+    db.soon(_SET_TOKEN, id=run, token=token)
 
 
 def set_status(db: Database, run: str, status: str, frame: Frame) -> None:
@@ -251,12 +284,17 @@ def set_status(db: Database, run: str, status: str, frame: Frame) -> None:
     requests = frame.requests() if is_news else []
     waits = [sleep.shown() for sleep in frame.sleeps()] if is_news else []
     needs = needs_of(requests, is_escalated=status == "escalated")
-    db.change(
-        "UPDATE rolegraph_runs SET status = ?, reason = ?, pending = ?, waits = ?, updated = ?, "
-        "needs = ?, needed = ?, uncounted = uncounted + ?, untold = untold + ? WHERE id = ?",
-        *(status, frame.reason, *(encode(it) if it else None for it in (requests, waits)), now),
-        *(needs, min((it.asked.timestamp() for it in requests if it.asked), default=now)),
-        *(int(is_news), int(is_news), run),
+    db.soon(
+        _SET_STATUS,
+        id=run,
+        status=status,
+        reason=frame.reason,
+        pending=encode(requests) if requests else None,
+        waits=encode(waits) if waits else None,
+        updated=now,
+        needs=needs,
+        needed=min((it.asked.timestamp() for it in requests if it.asked), default=now),
+        untold=int(is_news),
     )
 
 

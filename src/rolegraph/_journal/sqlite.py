@@ -12,7 +12,9 @@ from typing import TYPE_CHECKING, Any
 
 from rolegraph._journal import file_locks
 from rolegraph._journal.addresses import masked
+from rolegraph._journal.commits import Undo
 from rolegraph._journal.database import Database, lock_number
+from rolegraph._journal.statements import Reply, Statement
 from rolegraph.errors import JournalError
 
 if TYPE_CHECKING:
@@ -55,6 +57,7 @@ class Sqlite(Database):
         self._open = False
         self._is_checked = False
         self._is_inherited = False
+        self._freed: list[str] = []
         self._store: BaseStore | None = None
 
     def _connect(self) -> None:
@@ -147,15 +150,27 @@ class Sqlite(Database):
     def insert(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
         self._connection.executemany(sql, rows)
 
+    def soon(self, statement: Statement, **row: Any) -> Reply:
+        cursor = self._connection.execute(statement.one, row)
+        return Reply(next(iter(cursor.fetchall()), ()) if statement.is_query else cursor.rowcount)
+
+    def send(self) -> None:
+        """With no round trip to save, none waits."""
+
+    @property
+    def is_open(self) -> bool:
+        return self._open
+
     @contextlib.contextmanager
-    def transaction(self, *, synced: bool = False) -> Iterator[None]:
-        synced = synced and self.durable
+    def transaction(self, *, synced: bool = False, gives_way: bool = False) -> Iterator[None]:
+        synced, self._freed = synced and self.durable, []
         if synced:
             self.query("PRAGMA synchronous = FULL")
         try:
             self.query("BEGIN IMMEDIATE")
             yield
             self._connection.commit()
+            self.unlock(*self._freed)
         finally:
             self._connection.rollback()
             if synced:
@@ -177,10 +192,19 @@ class Sqlite(Database):
             return name in self._held
         return not file_locks.try_lock(file, lock_number(name), keep=False)
 
-    def unlock(self, name: str) -> None:
-        self._held.remove(name)
-        if file := self._lock_file():
-            file_locks.unlock(file, lock_number(name))
+    def lock_soon(self, name: str, undo: Undo) -> Reply:
+        if is_won := self.try_lock(name):
+            undo.callback(self.unlock, name)
+        return Reply(is_won)
+
+    def unlock_after(self, name: str) -> None:
+        self._freed.append(name)
+
+    def unlock(self, *names: str) -> None:
+        for name in names:
+            self._held.remove(name)
+            if file := self._lock_file():
+                file_locks.unlock(file, lock_number(name))
 
     def store(self) -> BaseStore:
         if self._store is None:

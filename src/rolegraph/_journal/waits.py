@@ -12,12 +12,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from rolegraph._base.codec import decode, digest, encode
-from rolegraph._journal import runs
+from rolegraph._journal import runs, statements
 from rolegraph._journal.database import Database
 from rolegraph._state.frame import Frame
 
 _READY = 1e10
-_ADD = "INSERT INTO rolegraph_waits VALUES (?, ?, ?, ?)"
+_DROP = statements.delete("rolegraph_waits", "run = :run")
+# These are two kinds, so that none of `_ADD` is sent before the `_DROP` that it follows.
+_ADD, _QUEUE = (statements.insert("rolegraph_waits", "run, event, queue, due") for _ in range(2))
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ def _one_at_a_time(db: Database) -> None:
 
 
 def queue_up(db: Database, run: str, queue: str) -> None:
-    db.change(_ADD, run, "", queue, db.time() - _READY)
+    db.soon(_QUEUE, run=run, event="", queue=queue, due=db.time() - _READY)
 
 
 def put(db: Database, run: str, queue: str, frame: Frame) -> None:
@@ -48,16 +50,15 @@ def put(db: Database, run: str, queue: str, frame: Frame) -> None:
     if names and frame.may_be_forgotten:
         runs.note_items(db, run, "event", names)
     drop(db, run)
-    rows: list[tuple[Any, ...]] = [] if frame.due() is None else [(run, "", queue, frame.due())]
+    if (due := frame.due()) is not None:
+        db.soon(_ADD, run=run, event="", queue=queue, due=due)
     for name in names:
         early = _first(db, name, frame.heard)
-        rows.append((run, name, queue, early and early.at - _READY))
-    if rows:
-        db.insert(_ADD, rows)
+        db.soon(_ADD, run=run, event=name, queue=queue, due=early and early.at - _READY)
 
 
 def drop(db: Database, run: str) -> None:
-    db.change("DELETE FROM rolegraph_waits WHERE run = ?", run)
+    db.soon(_DROP, run=run)
 
 
 def signal(db: Database, name: str, data: Any, id: str, tenant: str | None) -> bool:

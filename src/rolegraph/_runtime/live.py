@@ -74,6 +74,7 @@ class LiveWorld:
         self._secrets = Secrets(lease, graph, invoker, may_be_lost=not is_new)
         self._writes = Writes(lease, self._secrets, self._now, self._time_left, self._invoke)
         self._recorded = Recorded([])
+        self._furthest: float = math.inf  # No earlier process has made a later visit.
         self._is_late: set[str] = set()  # Calls whose turn would come after the budget ran out.
 
     @property
@@ -124,13 +125,20 @@ class LiveWorld:
 
     async def earlier(self, visit: VisitId) -> list[StepRecord]:
         if not visit.scope and not self._is_new:
-            records = await self._lease.records(visit.number)
+            records = await self._records_of(visit.number)
             self._recorded = Recorded(records)
             self._invoker.vault.expect(markers(records))
             # The frame's time lacks what was spent in a visit that was cut short.
             ends = (r.started + r.seconds for r in records if isinstance(r, CallRecord))
             self._zero = min(self._zero, self._loop_time() - max(ends, default=0))
         return self._recorded.calls_at(visit)
+
+    async def _records_of(self, visit: int) -> list[Record]:
+        if visit > self._furthest:
+            return []
+        records = await self._lease.records(visit)
+        self._furthest = max([visit, *(record.visit.number for record in records)])
+        return [record for record in records if record.visit.number == visit]
 
     async def apply(
         self, function: Function, args: dict[str, Any], timeout: float, node: str, visit: VisitId

@@ -24,9 +24,11 @@ class RunResources:
     # Reads that began while their plan was being written, by signature, until an executor adopts
     # them. Each gives its outcome, its start and its end. One that is lost is simply made again.
     early: dict[str, asyncio.Task[tuple[Outcome, float, float]]] = field(default_factory=dict)
+    was_lent: bool = False  # A function has been given the store.
 
     def supply(self, what: str) -> Any:
         """Give what the engine puts into a parameter that no plan fills."""
+        self.was_lent |= what in ("store", "runtime")
         if what == "runtime":
             runtime: Runtime[Any] = get_runtime()
             return runtime.override(store=self.store)

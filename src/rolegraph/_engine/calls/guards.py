@@ -94,8 +94,17 @@ async def _is_undecided(scene: Scene, call: CallState, site: CallSite) -> Ruling
     """Nobody is asked about a write that the journal settles already, by its key or quota."""
     if site.tool.is_graph or not (call.key or call.in_doubt or call.shares):
         return None
+    if not (call.in_doubt or call.shares or _may_be_held_up(scene, call, site)):
+        return None  # Its claim comes next, and finds the same.
     attempt = site.next_attempt(call, scene.context.visit, scene.pauses)
     return await scene.context.world.look_up(attempt)
+
+
+def _may_be_held_up(scene: Scene, call: CallState, site: CallSite) -> bool:
+    """Whether a person, a recheck or a limit may stand between a write and its claim."""
+    policy, budgets = site.tool.policy, (it.graph.spec.budget for it in scene.context.upwards())
+    is_limited = policy.rate or any(it.tool_calls is not None or it.seconds for it in budgets)
+    return bool(is_limited or site.recheck or site.reread or _has_terms(scene, call, site))
 
 
 async def _is_approved(scene: Scene, call: CallState, site: CallSite) -> Ruling:
@@ -177,9 +186,12 @@ BEFORE_EACH_TRY: Sequence[Guard] = (_still_obeys_rules, _rests_on_fresh_facts)
 
 def is_guarded(scene: Scene, call: CallState, site: CallSite) -> bool:
     """Whether any guard could have a say. Most reads are spared the cost of asking them."""
+    return call.effect != "read" or _has_terms(scene, call, site)
+
+
+def _has_terms(scene: Scene, call: CallState, site: CallSite) -> bool:
     has_conditions = site.approval or site.tool.approve or call.tool in scene.rules.tools
-    has_conditions = has_conditions or bool(scene.context.frame.asked_before)
-    return call.effect != "read" or call.leave != "unasked" or bool(has_conditions)
+    return bool(has_conditions or call.leave != "unasked" or scene.context.frame.asked_before)
 
 
 async def rule_on(scene: Scene, call: CallState, site: CallSite, guards: Sequence[Guard]) -> Ruling:

@@ -6,18 +6,21 @@ import asyncio
 import contextvars
 from typing import Any
 
+from langchain_core.callbacks import AsyncCallbackManager
 from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import Runtime
 
-from rolegraph._base.concurrency import shielded
+from rolegraph._base.concurrency import shielded, stop_if_cancelled
 from rolegraph._engine.context import Context
 from rolegraph._graph.graph import Graph
 from rolegraph._hosts.langgraph.compile import NO_LIMIT, State, build, detached
 from rolegraph._hosts.session import Session
+from rolegraph._runtime.telemetry import under
 from rolegraph._state.frame import Frame
 
+_RUNTIME = "__pregel_runtime"  # Where `get_runtime` looks.
 _session: contextvars.ContextVar[Session] = contextvars.ContextVar("session")
 
 
@@ -28,7 +31,10 @@ class Driver:
     with the graph and with LangGraph's version.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, *, always: bool = False) -> None:
+        """With `always`, a run goes through LangGraph even if nothing would see that."""
+        self._always = always
+        self._is_seen: dict[Graph, bool] = {}
         self._compiled: dict[Graph, CompiledStateGraph[Any, Any, Any, Any]] = {}
 
     def compiled(self, graph: Graph) -> CompiledStateGraph[Any, Any, Any, Any]:
@@ -44,6 +50,9 @@ class Driver:
         Called from inside another graph's node it is still a run of its own, though it inherits
         that node's callbacks, settings and context.
         """
+        if config is None and self._may_go_alone(session.context.graph):
+            await shielded(_alone(session, context), patience=0)
+            return
         config = detached(ensure_config(config))
         given = config["configurable"]
         for key in [key for key, value in given.items() if isinstance(value, Runtime)]:
@@ -56,8 +65,28 @@ class Driver:
         going = self.compiled(session.context.graph).ainvoke({}, config, context=context)
         await shielded(asyncio.create_task(going, context=variables), patience=0)
 
+    def _may_go_alone(self, graph: Graph) -> bool:
+        """Whether nothing can see LangGraph's steps: no caller, no callback and no function."""
+        if graph not in self._is_seen:
+            functions = [*graph.functions.values(), *(it.function for it in graph.tools.values())]
+            given = {what for function in functions for what in function.injected.values()}
+            self._is_seen[graph] = not given.isdisjoint(("config", "runtime"))
+        if self._always or self._is_seen[graph] or var_child_runnable_config.get():
+            return False
+        return not AsyncCallbackManager.configure().handlers
+
     async def drive_subagent(self, context: Context) -> None:
         await self.drive(Session(context))
+
+
+async def _alone(session: Session, context: Any) -> None:
+    """Make the same visits without LangGraph's steps, each of which costs more than a visit."""
+    frame, settings = session.frame, {_RUNTIME: Runtime(context=context)}
+    while not (frame.status or frame.waits):
+        with under({"configurable": settings, "metadata": {"langgraph_node": frame.at}}):
+            await session.visit()
+        await asyncio.sleep(0)
+        stop_if_cancelled()
 
 
 async def _begin(state: State, config: RunnableConfig) -> Frame:

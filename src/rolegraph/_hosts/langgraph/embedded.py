@@ -79,8 +79,8 @@ class EmbeddedHost(LocalHost):
         resources.watch.emit = runtime.stream_writer
         session, goes_on = self._session(lease, resumption, resources, options), False
         try:
-            async with session.listening():
-                await session.visit()
+            async with session.going_on():
+                await session.visit(is_only=True)
             goes_on = not frame.status and not frame.waits
         finally:
             if goes_on:

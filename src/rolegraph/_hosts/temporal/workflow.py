@@ -154,7 +154,7 @@ class WithGraph(Interceptor):
     """Gives the workflows of one worker their graph."""
 
     def __init__(self, graph: Graph) -> None:
-        self._graph, self._driver = graph, Driver()
+        self._graph, self._driver = graph, Driver(always=True)
         for member in graph.family():  # A workflow may compute for only two seconds on end.
             self._driver.compiled(member)
 
