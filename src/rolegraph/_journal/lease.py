@@ -285,9 +285,9 @@ class Lease:
                 self._lock = None
 
     async def records(self, since: int | None = None) -> list[Record]:
-        """Give the run's records, from the visit `since` on."""
+        """Give the run's records or, from the visit `since` on, those of its work."""
         await self._store_notes()
-        where = () if since is None else ("AND visit >= ?", since)
+        where = () if since is None else (f"AND visit >= ? AND {records.WORK}", since)
         return await self._db.do(records.select, self._db, self.run, *where)
 
     async def _store_notes(self) -> None:

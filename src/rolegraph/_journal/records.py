@@ -18,6 +18,8 @@ R = TypeVar("R", bound=Record)
 # The few records that are looked for by kind have an index, so a long run finds them as quickly.
 _LANDMARKS = ("start", "graph", "answer", "end")
 LANDMARKS = f"kind IN {_LANDMARKS}"
+# What a visit needs to be made again. Each of its many pauses may list many requests.
+WORK = "kind NOT IN ('pause', 'answer')"
 
 _APPEND = statements.insert(
     "rolegraph_records", "run, visit, kind, at, ref, body", "ON CONFLICT DO NOTHING"

@@ -78,8 +78,10 @@ class CallPipeline:
         self.rules = Rulebook(context, earlier, self.read_afresh)
         self._scene = Scene(context, self.index, names, self._pauses, self.rules)
         self._remembered = {name for above in context.upwards() for name in above.frame.made}
-        reads = (c for c in self._frame.calls.values() if c.effect == "read" and not c.model)
-        self._untouched = {call.id: call for call in reads}
+        self._untouched: dict[str, dict[str, CallState]] = {}  # Finished reads, by tool and id.
+        for call in self._frame.calls.values():
+            if call.effect == "read" and not call.model and call.has_happened:
+                self._untouched.setdefault(call.tool, {})[call.id] = call
         self._meter, self.earlier = Meter(context, earlier), earlier
 
     async def settle(self, call: CallState, site: CallSite) -> Any:
@@ -255,7 +257,7 @@ class CallPipeline:
         if call.effect == "write":
             self._touch_reads(call)
         elif call.effect == "read" and not call.model and call.id in self._frame.calls:
-            self._untouched[call.id] = call
+            self._untouched.setdefault(call.tool, {})[call.id] = call
 
     def _note_key(self, call: CallState, key: str, generation: int) -> None:
         call.generation = generation
@@ -265,9 +267,8 @@ class CallPipeline:
 
     def _touch_reads(self, write: CallState) -> None:
         effect_of = self._context.graph.effect_of
-        for read in list(self._untouched.values()):
-            if read.has_happened and effect_of(write.tool).shares(effect_of(read.tool)):
-                del self._untouched[read.id]
+        for tool in [it for it in self._untouched if effect_of(write.tool).shares(effect_of(it))]:
+            for read in (read for read in self._untouched.pop(tool).values() if read.has_happened):
                 read.freshness = "doubted" if read.freshness == "doubted" else "touched"
 
 

@@ -14,6 +14,7 @@ from __future__ import annotations
 import asyncio
 import copy
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from rolegraph._base.codec import digest, show
@@ -28,6 +29,15 @@ from rolegraph._state.frame import CallState
 from rolegraph._state.provenance import Origin, origin_of
 from rolegraph._state.records import AttemptRecord, CallRecord
 from rolegraph.errors import ToolFailure
+
+
+@dataclass
+class _Found:
+    """What the fresh reads say, for one expression."""
+
+    steps: dict[str, Any] = field(default_factory=dict)  # The new values of those that it names.
+    change: str = ""  # In a read behind any other value.
+    has_doubted: bool = False
 
 
 class Recheck:
@@ -46,6 +56,7 @@ class Recheck:
         self._tools = context.graph.tools
         self._lock = asyncio.Lock()
         self._fresh: dict[str, Any] = {}
+        self._found: dict[str, _Found] = {}  # By expression. It is the same for all the items.
         self._failure: ToolFailure | None = None
         self._visit, self._afresh = context.visit, True
         self._begun: dict[tuple[str, int], int] = {}  # Attempts, by their places in the records.
@@ -82,28 +93,30 @@ class Recheck:
         self, expressions: list[Expression], values: Mapping[str, Any], call: CallState
     ) -> None:
         """Raise a `doubt` if any expression has changed, and doubt the reads behind it."""
-        reads = [self._reads(expression) for expression in expressions]
+        reads = (id for expression in expressions for id in self._reads(expression))
         began = self._begun.get((call.id, call.attempts + 1))
         if call.tries and not self._try:
             own = copy.copy(self)
             own._try, own._afresh = (call.id, call.attempts), began is None
-            own._lock, own._fresh, own._failure = asyncio.Lock(), {}, None
+            own._lock, own._fresh, own._found, own._failure = asyncio.Lock(), {}, {}, None
             # In a journal of format 1, a further try has no reads.
-            if own._afresh or any(own._id(id) in self._recorded for ids in reads for id in ids):
+            if own._afresh or any(own._id(id) in self._recorded for id in reads):
                 await own(expressions, values, call)
             return
         async with self._lock:
-            await schedule(
-                {id: () for ids in reads for id in ids if id not in self._fresh}, self._read
-            )
+            if not self._found:
+                await schedule({id: () for id in reads if id not in self._fresh}, self._read)
+                self._found = {it.text: self._find(it) for it in expressions}
         if began is not None and (self._afresh or began < self._last_read):
             return  # These are not the reads that let it through.
         if self._failure:
             raise self._failure
-        for expression, ids in zip(expressions, reads, strict=True):
-            if change := self._change(expression, values):
-                for id in ids:
+        for expression in expressions:
+            found = self._found[expression.text]
+            if change := found.change or _change(expression, values, found.steps):
+                for id in () if found.has_doubted else self._reads(expression):
                     self._frame.calls[id].freshness = "doubted"
+                found.has_doubted = True
                 raise ToolFailure("doubt", f"`{expression.text}` has changed{change}")
 
     def _paths(self, expression: Expression) -> list[Path]:
@@ -134,19 +147,23 @@ class Recheck:
             self._failure = ToolFailure(failure.kind, f"the recheck failed: {failure.message}")
         return True
 
-    def _change(self, expression: Expression, values: Mapping[str, Any]) -> str:
-        fresh = {}
+    def _find(self, expression: Expression) -> _Found:
+        found = _Found()
         for path in self._paths(expression):
             origin = self._origins.get(path[0])
             if origin and origin.shape:
                 items = [self._fresh[id] if id else None for id in origin.reads]
-                fresh[path[0]] = items if origin.shape == "each" else items[0]
+                found.steps[path[0]] = items if origin.shape == "each" else items[0]
                 continue
             for id in filter(None, origin_of([path], self._origins).reads):
                 if digest(self._fresh[id]) != digest(self._frame.calls[id].value):
-                    return f": {self._frame.calls[id].tool} now gives another result"
-        try:
-            before, now = expression(values), expression({**values, **fresh})
-        except EvaluationError as error:
-            return f": {error}"
-        return "" if before == now else f" from {show(before, 200)} to {show(now, 200)}"
+                    return _Found(change=f": {self._frame.calls[id].tool} now gives another result")
+        return found
+
+
+def _change(expression: Expression, values: Mapping[str, Any], fresh: dict[str, Any]) -> str:
+    try:
+        before, now = expression(values), expression({**values, **fresh})
+    except EvaluationError as error:
+        return f": {error}"
+    return "" if before == now else f" from {show(before, 200)} to {show(now, 200)}"
