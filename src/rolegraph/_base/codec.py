@@ -12,7 +12,7 @@ import datetime as dt
 import hashlib
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from decimal import Decimal
 from typing import Any
 from uuid import UUID
@@ -142,8 +142,13 @@ def plain(value: Any) -> Any:
 
 def show(value: Any, limit: int | None = None) -> str:
     """Write a value for a person to read, cut to `limit` characters."""
-    text = _shown(value)
-    return text if limit is None or len(text) <= limit else text[: limit - 1] + "…"
+    if limit is None:
+        return "".join(_shown(value))
+    text = ""
+    for piece in _shown(value):
+        if len(text := text + piece) > limit:
+            return text[: limit - 1] + "…"
+    return text
 
 
 def show_call(tool: str, args: dict[str, Any], limit: int | None = None) -> str:
@@ -151,9 +156,13 @@ def show_call(tool: str, args: dict[str, Any], limit: int | None = None) -> str:
     return f"{tool}({', '.join(f'{name}={show(value, limit)}' for name, value in args.items())})"
 
 
-def _shown(value: Any) -> str:
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{key!r}: {_shown(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ", ".join(map(_shown, value)) + "]"
-    return repr(value) if isinstance(value, str | bytes) else str(value)
+def _shown(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        is_list = isinstance(value, list)
+        yield "[" if is_list else "{"
+        for place, item in enumerate(value):
+            yield ", " * bool(place) + ("" if is_list else f"{item!r}: ")
+            yield from _shown(item if is_list else value[item])
+        yield "]" if is_list else "}"
+    else:
+        yield repr(value) if isinstance(value, str | bytes) else str(value)

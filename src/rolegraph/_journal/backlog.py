@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterable
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 from rolegraph._base.codec import encode
 from rolegraph._journal import frames, records
@@ -50,11 +50,10 @@ class Backlog:
         self._taken += len(items)
         undo.callback(self._put_back, items)
         last = max((i for i, item in enumerate(items) if isinstance(item, dict)), default=-1)
-        for place, item in enumerate(items):
-            if not isinstance(item, dict):
-                self.append([item])
-            elif place == last and not now:
-                self._store_frame(item, undo)
+        self.append(item for item in items[: last + 1] if not isinstance(item, dict))
+        if last >= 0 and not now:
+            self._store_frame(cast(Snapshot, items[last]), undo)
+        self.append(cast(list[Record], items[last + 1 :]))
         if now and now.status:
             frames.drop(self._db, self._run)
         elif now:

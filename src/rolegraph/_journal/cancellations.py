@@ -45,5 +45,5 @@ class Cancellations:
         if (now := time.monotonic()) >= self._next:
             self._next, watched = now + _POLL / 2, list(self._watched.values())
             with contextlib.suppress(JournalError):  # A run's next commit will report it.
-                self._asked = set(await self._db.do(runs.cancels_asked, self._db, watched))
+                self._asked = set(await self._db.read(runs.cancels_asked, self._db, watched))
         return self._asked

@@ -1,6 +1,6 @@
 """What the journal needs of a database: one connection, and locks that a death frees.
 
-All work goes through one thread, in order, so an event loop never waits for the disk.
+All that changes anything goes through one thread, so an event loop never waits for the disk.
 
 A fork waits for the work in hand, so that the child sees no transaction half made. The child then
 starts with no thread, no locks and no connection of the parent's.
@@ -40,6 +40,13 @@ def lock_number(name: str) -> int:
     return int.from_bytes(hashlib.sha256(name.encode(errors="replace")).digest()[:7])
 
 
+async def _awaited(done: asyncio.Future[T]) -> T:
+    before = cancellations()
+    result = await shielded(done)
+    stop_if_cancelled(before)
+    return result
+
+
 class Database(ABC):
     name: str  # For messages. It holds no password.
     errors: tuple[type[Exception], ...]
@@ -66,6 +73,7 @@ class Database(ABC):
         self._thread: ThreadPoolExecutor | None = None
         self._held: set[str] = set()
         self._commits = Commits(self)
+        self._latest: Future[Any] | None = None  # Of the thread's work.
         self._unwanted: deque[tuple[str, int]] = deque()  # Locks, each with its epoch.
         self._process = os.getpid()
 
@@ -95,19 +103,25 @@ class Database(ABC):
         """Do `work` off the event loop. A cancellation takes effect once it has finished."""
         if not self.durable:
             return self.now(work, *args)
-        before = cancellations()
-        result: T = await self._in_thread(self.now, work, *args)
-        stop_if_cancelled(before)
-        return result
+        return await _awaited(asyncio.wrap_future(self._submit(self.now, work, *args)))
+
+    async def read(self, work: Callable[..., T], *args: Any) -> T:
+        """The same, for work that only calls `query`. It need not wait for its turn."""
+        self._notice_fork()
+        if self._latest and not self._latest.done() and (aside := self._read_aside(work, *args)):
+            return await _awaited(asyncio.wrap_future(aside))
+        return await self.do(work, *args)
+
+    def _read_aside(self, work: Callable[..., T], *args: Any) -> Future[T] | None:
+        """Start a read on another connection, if there can be one."""
+        return None
 
     def _submit(self, work: Callable[..., T], *args: Any) -> Future[T]:
         self._notice_fork()
         with self._starting:
             self._thread = self._thread or ThreadPoolExecutor(1, "rolegraph-journal")
-            return self._thread.submit(work, *args)
-
-    async def _in_thread(self, work: Callable[..., T], *args: Any) -> T:
-        return await shielded(asyncio.wrap_future(self._submit(work, *args)))
+            self._latest = done = self._thread.submit(work, *args)
+        return done
 
     def commit_soon(self, work: Work) -> asyncio.Future[Any]:
         """Have `work` committed with whatever else is waiting. Do not cancel what this gives."""
@@ -121,12 +135,7 @@ class Database(ABC):
 
     async def commit(self, work: Work) -> Any:
         """Wait for that. A cancellation takes effect once it has been done."""
-        if (done := self.commit_soon(work)).done():
-            return done.result()
-        before = cancellations()
-        result = await shielded(done)
-        stop_if_cancelled(before)
-        return result
+        return await _awaited(self.commit_soon(work))
 
     async def let_go(self, name: str, epoch: int) -> None:
         """Free a lock. That opens no connection: one that is broken has freed it already."""
@@ -139,7 +148,7 @@ class Database(ABC):
 
         self._notice_fork()
         self._unwanted.append((name, epoch))  # The first to have its turn frees them all.
-        await self._in_thread(unlock) if self.durable else unlock()
+        await shielded(asyncio.wrap_future(self._submit(unlock))) if self.durable else unlock()
 
     def close(self) -> None:
         """End the thread and the connection. Further work opens both anew."""
@@ -209,6 +218,10 @@ class Database(ABC):
     @abstractmethod
     def soon(self, statement: Statement, **row: Any) -> Reply:
         """Run a statement. In a transaction, that may wait until anything else is sent."""
+
+    @abstractmethod
+    def all_soon(self, statement: Statement, rows: Sequence[Sequence[Any]]) -> None:
+        """Do that for many rows, each with its values in the statement's order."""
 
     @abstractmethod
     def send(self) -> None:

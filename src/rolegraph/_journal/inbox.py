@@ -31,11 +31,11 @@ class Inbox:
             [(count,)] = self._db.query(f"SELECT COUNT(*) {rows}", *args)
             return [run for (run,) in self._db.query(sql, *args)], count
 
-        return await self._db.do(read)
+        return await self._db.read(read)
 
     async def handled(self, run: str) -> HandledRecord | None:
         """Give the note on its latest ending."""
-        return await self._db.do(self._handled, run)
+        return await self._db.read(self._handled, run)
 
     def _handled(self, run: str) -> HandledRecord | None:
         found = records.select(self._db, run, "AND kind IN ('end', 'handled')")[-1:]

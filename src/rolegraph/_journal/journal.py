@@ -147,17 +147,17 @@ class Journal:
         if not isinstance(tenant, EllipsisType):
             require_tenant(tenant)
             return run_key(id, tenant)
-        key, *others = await self._db.do(runs.keys_of, self._db, id) or [id]
+        key, *others = await self._db.read(runs.keys_of, self._db, id) or [id]
         if others:
             raise RunError(f"Several tenants have a run {id}. Name one with --tenant (tenant=).")
         return key
 
     async def look_up(self, run: str) -> RunRow | None:
-        return await self._db.do(runs.get, self._db, run)
+        return await self._db.read(runs.get, self._db, run)
 
     async def find(self, run: str) -> RunRow:
         """Give a run's row, or raise `RunNotFound`, as all the methods that read a run do."""
-        return await self._db.do(self._find, run)
+        return await self._db.read(self._find, run)
 
     def _find(self, run: str) -> RunRow:
         if row := runs.get(self._db, run):
@@ -177,7 +177,9 @@ class Journal:
         if limit is not None and (type(limit) is not int or limit < 0):
             raise RunError(f"A limit is a whole number from 0, not {limit!r}.")
         last, left = None if after is None else await self.find(after), limit
-        while left != 0 and (page := await self._db.do(runs.page, self._db, listing, last, _PAGE)):
+        while left != 0 and (
+            page := await self._db.read(runs.page, self._db, listing, last, _PAGE)
+        ):
             for row in (found := [row for row in page if listing.has(row)][:left]):
                 yield row
             last, left = page[-1], (left and left - len(found)) if len(page) == _PAGE else 0
@@ -190,7 +192,7 @@ class Journal:
         return RunInfo(**vars(found) | row.public)
 
     async def load(self, run: str) -> StoredRun:
-        return await self._db.do(self._load, run)
+        return await self._db.read(self._load, run)
 
     def _load(self, run: str) -> StoredRun:
         db, row, start = self._db, self._find(run), self._start(run)
@@ -210,20 +212,20 @@ class Journal:
         raise JournalError(f"The journal {self.name} is damaged: run {run} has no start.")
 
     async def start_of(self, run: str) -> StartRecord:
-        return await self._db.do(self._start, run)
+        return await self._db.read(self._start, run)
 
     async def history(self, run: str) -> RunHistory:
         def read() -> RunHistory:
             row, _ = self._find(run), self._start(run)
             return RunHistory(row, records.select(self._db, run))
 
-        return await self._db.do(read)
+        return await self._db.read(read)
 
     async def records(self, run: str, kind: type[R]) -> list[R]:
-        return await self._db.do(records.read, self._db, run, kind)
+        return await self._db.read(records.read, self._db, run, kind)
 
     async def records_since(self, run: str, visit: int) -> list[Record]:
-        return await self._db.do(records.select, self._db, run, "AND visit >= ?", visit)
+        return await self._db.read(records.select, self._db, run, "AND visit >= ?", visit)
 
     async def ask_cancel(self, run: str) -> None:
         """From here on, no write of the run starts."""
@@ -257,26 +259,26 @@ class Journal:
             await self._db.do(keep)
 
     async def files_of(self, version: str) -> str | None:
-        return await self._db.do(versions.files_of, self._db, version)
+        return await self._db.read(versions.files_of, self._db, version)
 
     def holding_thread(self, thread: str, patience: float) -> AbstractAsyncContextManager[bool]:
         """Keep other messages from a thread. False: one has held it all the while."""
         return Lease(self._db, "").locking(f"\0thread {thread}", patience, lambda: None)
 
     async def latest_of(self, thread: str, agent: str) -> str | None:
-        return await self._db.do(threads.latest, self._db, thread, agent)
+        return await self._db.read(threads.latest, self._db, thread, agent)
 
     async def runs_of(self, thread: str) -> list[str]:
-        return await self._db.do(threads.runs_of, self._db, thread)
+        return await self._db.read(threads.runs_of, self._db, thread)
 
     async def delivery(self, thread: str, id: str) -> Delivery | None:
-        return await self._db.do(threads.delivery, self._db, thread, id)
+        return await self._db.read(threads.delivery, self._db, thread, id)
 
     async def deliver(self, thread: str, id: str, delivery: Delivery) -> None:
         await self._db.do(threads.deliver, self._db, thread, id, delivery)
 
     async def was_pruned(self, run: str) -> bool:
-        return await self._db.do(runs.was_pruned, self._db, run)
+        return await self._db.read(runs.was_pruned, self._db, run)
 
     async def constant(self, name: str, size: int) -> str:
         """Give random text of this journal's own, of `size` bytes and the same ever after."""
@@ -304,7 +306,7 @@ class Journal:
 
     async def blob(self, run: str, name: str) -> str | None:
         sql = "SELECT value FROM rolegraph_blobs WHERE run = ? AND name = ?"
-        return next((text for (text,) in await self._db.do(self._db.query, sql, run, name)), None)
+        return next((text for (text,) in await self._db.read(self._db.query, sql, run, name)), None)
 
     async def drop_blob(self, run: str, name: str) -> None:
         sql = "DELETE FROM rolegraph_blobs WHERE run = ? AND name = ?"

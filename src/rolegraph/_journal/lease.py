@@ -288,7 +288,7 @@ class Lease:
         """Give the run's records or, from the visit `since` on, those of its work."""
         await self._store_notes()
         where = () if since is None else (f"AND visit >= ? AND {records.WORK}", since)
-        return await self._db.do(records.select, self._db, self.run, *where)
+        return await self._db.read(records.select, self._db, self.run, *where)
 
     async def _store_notes(self) -> None:
         if self._backlog or (self._behind and not self._behind.done()):
@@ -379,6 +379,6 @@ class SharedLease(Lease):
             return await super().records()
         await self._store_notes()
         db, run = self._db, self.run
-        return await db.do(
+        return await db.read(
             lambda: [r for ref in self.refs for r in records.select(db, run, "AND ref = ?", ref)]
         )

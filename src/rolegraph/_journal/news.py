@@ -88,14 +88,16 @@ class News:
         if not isinstance(tenant, EllipsisType):
             where, args = f"{where} AND tenant = ?", [*args, tenant or ""]
         sql = f"SELECT agent, {day}, name, SUM(total) FROM rolegraph_tallies WHERE {where} "
-        rows = await self._db.do(self._db.query, f"{sql} GROUP BY 1, 2, 3 ORDER BY 1, 2, 3", *args)
+        rows = await self._db.read(
+            self._db.query, f"{sql} GROUP BY 1, 2, 3 ORDER BY 1, 2, 3", *args
+        )
         return [Tally(agent, day, json.loads(name), total) for agent, day, name, total in rows]
 
     async def unfinished(self, tenant: str | EllipsisType | None) -> list[tuple[str, str, int]]:
         """Count the runs of each agent that are queued, running and waiting."""
         where, args = runs.conditions(runs.Listing(tenant=tenant))
         sql = f"SELECT agent, status, COUNT(*) FROM rolegraph_runs WHERE {runs.UNFINISHED}{where}"
-        return await self._db.do(self._db.query, f"{sql} GROUP BY 1, 2 ORDER BY 1, 2", *args)
+        return await self._db.read(self._db.query, f"{sql} GROUP BY 1, 2 ORDER BY 1, 2", *args)
 
     async def untold(self, agent: str, after: Untold | None, size: int) -> list[Untold]:
         sql = (
@@ -103,7 +105,7 @@ class News:
             f"AND (updated, id) > (?, ?) ORDER BY updated, id LIMIT {size:d}"
         )
         place = (after.updated, after.run) if after else (0.0, "")
-        return [Untold(*row) for row in await self._db.do(self._db.query, sql, agent, *place)]
+        return [Untold(*row) for row in await self._db.read(self._db.query, sql, agent, *place)]
 
     async def tell(self, it: Untold, told: int) -> None:
         sql = "UPDATE rolegraph_runs SET untold = untold - ?, told = ? WHERE id = ? AND told = ?"

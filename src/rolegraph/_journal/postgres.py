@@ -7,6 +7,7 @@ import json
 import os
 import weakref
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from typing import Any, TypeVar
 
 import psycopg
@@ -21,6 +22,7 @@ from rolegraph._journal.addresses import masked
 from rolegraph._journal.commits import Undo
 from rolegraph._journal.database import Database, lock_number
 from rolegraph._journal.pipeline import Pipeline
+from rolegraph._journal.readers import Readers
 from rolegraph._journal.statements import Reply, Statement
 from rolegraph.errors import JournalError
 
@@ -96,6 +98,8 @@ class Postgres(Database):
         self._unsent = Pipeline()
         self._is_in_transaction = False
         self._freed: list[str] = []
+        self._readers: Readers | None = None
+        self._is_prepared = False  # The tables are there, and of this format.
 
     def _connect(self) -> None:
         if self._connection and not self._connection.closed:
@@ -138,6 +142,7 @@ class Postgres(Database):
         if not self._create and "rolegraph_format" not in self.tables():
             raise JournalError(f"There is no journal in {self.name}.")
         self._migrate(self)
+        self._is_prepared = True
 
     def tables(self) -> set[str]:
         sql = "SELECT tablename FROM pg_tables WHERE schemaname = ?"
@@ -157,6 +162,24 @@ class Postgres(Database):
 
     def _disown(self) -> None:
         self._disconnect()  # At once: an open copy would keep the locks of a parent that has died.
+        if self._readers:
+            self._readers.disown()
+            self._readers = None
+
+    def _read_aside(self, work: Callable[..., T], *args: Any) -> Future[T] | None:
+        if not self._is_prepared:
+            return None
+        with self._starting:
+            self._readers = self._readers or Readers(self._settings)
+            return self._readers.submit(lambda: work(*args), lambda: self.now(work, *args))
+
+    def close(self) -> None:
+        self._notice_fork()
+        with self._starting:
+            if self._readers:
+                self._readers.close()
+            self._readers, self._is_prepared = None, False
+        super().close()
 
     def _explain(self, error: Exception) -> str:
         text = mask_urls(str(error).strip().partition("\n")[0])
@@ -185,6 +208,8 @@ class Postgres(Database):
         return self._reconnecting(send)
 
     def query(self, sql: str, *args: Any) -> list[Any]:
+        if link := self._readers and self._readers.link:
+            return link.execute(sql.replace("?", "%s"), args or None).fetchall()
         cursor = self._execute(sql, args)
         return cursor.fetchall() if cursor.description else []
 
@@ -204,6 +229,10 @@ class Postgres(Database):
         if not self._is_in_transaction:
             self.send()
         return reply
+
+    def all_soon(self, statement: Statement, rows: Sequence[Sequence[Any]]) -> None:
+        for row in rows:
+            self.soon(statement, **dict(zip(statement.names, row, strict=True)))
 
     def send(self) -> None:
         if self._unsent:

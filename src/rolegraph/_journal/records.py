@@ -33,6 +33,7 @@ def append(
     large: large_results.Results,
     thread: str | None,
 ) -> None:
+    rows = []
     for record in records:
         body = record.body()
         if isinstance(record, EndRecord):
@@ -42,8 +43,9 @@ def append(
         text = encode(body)
         if isinstance(record, CallRecord):
             large.note(record, len(text))
-        visit, kind = record.visit.number, record.KIND
-        db.soon(_APPEND, run=run, visit=visit, kind=kind, at=record.at, ref=record.ref, body=text)
+        rows.append((run, record.visit.number, record.KIND, record.at, record.ref, text))
+    if rows:
+        db.all_soon(_APPEND, rows)
 
 
 def select(db: Database, run: str, where: str = "", *args: Any) -> list[Record]:

@@ -39,19 +39,19 @@ class Schedule:
     async def first_event(
         self, names: list[str], tenant: str | None, taken: Collection[int]
     ) -> Event | None:
-        return await self._db.do(waits.first_event, self._db, names, tenant, taken)
+        return await self._db.read(waits.first_event, self._db, names, tenant, taken)
 
     async def is_due(self, run: str) -> bool:
-        return await self._db.do(waits.is_due, self._db, run)
+        return await self._db.read(waits.is_due, self._db, run)
 
     async def due(self, taker: Taker, limit: int) -> list[Due]:
-        return await self._db.do(waits.due, self._db, taker, limit)
+        return await self._db.read(waits.due, self._db, taker, limit)
 
     async def running(self, taker: Taker) -> list[Due]:
-        return await self._db.do(waits.running, self._db, taker)
+        return await self._db.read(waits.running, self._db, taker)
 
     async def stuck(self, taker: Taker) -> list[Due]:
-        return await self._db.do(waits.stuck, self._db, taker)
+        return await self._db.read(waits.stuck, self._db, taker)
 
     async def set_trouble(self, run: str, stuck: str | None, deaths: int) -> None:
         """Either lasts until the run is next stored."""
@@ -59,7 +59,7 @@ class Schedule:
 
     async def versions_in_use(self, taker: Taker) -> list[str]:
         db = self._db
-        return await db.do(lambda: versions.in_use(db, taker.agent, supervised=taker.supervised))
+        return await db.read(lambda: versions.in_use(db, taker.agent, supervised=taker.supervised))
 
     async def report(self, version: str, stuck: str | None, unserved_since: float) -> None:
         await self._db.do(versions.report, self._db, version, stuck, unserved_since)

@@ -154,6 +154,9 @@ class Sqlite(Database):
         cursor = self._connection.execute(statement.one, row)
         return Reply(next(iter(cursor.fetchall()), ()) if statement.is_query else cursor.rowcount)
 
+    def all_soon(self, statement: Statement, rows: Sequence[Sequence[Any]]) -> None:
+        self.insert(statement.in_order, rows)
+
     def send(self) -> None:
         """With no round trip to save, none waits."""
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 _VALUE = re.compile(r":(\w+)")
@@ -20,6 +21,14 @@ class Statement:
     many: str  # For PostgreSQL, with the rows as JSON. It gives each row's `key` first.
     key: tuple[str, ...] = ()  # With none, nobody asks what came of it.
     is_query: bool = False
+
+    @cached_property
+    def names(self) -> list[str]:
+        return _VALUE.findall(self.one)
+
+    @cached_property
+    def in_order(self) -> str:
+        return _VALUE.sub("?", self.one)
 
 
 class Reply:

@@ -65,7 +65,7 @@ class Tokens:
 
     async def _read(self, where: str, *args: str) -> list[Token]:
         sql = f"SELECT id, holder, is_link, made FROM rolegraph_tokens {where} ORDER BY made"
-        rows = await self._db.do(self._db.query, sql, *args)
+        rows = await self._db.read(self._db.query, sql, *args)
         return [Token(id, Person(*decode(who)), bool(link), made) for id, who, link, made in rows]
 
     async def all(self) -> list[Token]:
