@@ -2,6 +2,7 @@
 # You supply a model, and any tools.
 # It costs two model calls, however many tools it calls: one plans, and one answers or asks for a
 # new plan. A replan costs two more, and a finished call that it lists again is not made again.
+# With a `task_kind`, and its values as `task_values`, later tasks of that kind cost one call.
 version: 1
 name: llm_compiler
 description: Plan all the tool calls at once, run them in parallel, then answer or replan.
@@ -18,6 +19,13 @@ input:
     minimum: 0
     maximum: 5
     description: How often to plan again, after a call fails or the results fall short.
+  task_kind:
+    type: str | None
+    description: A name for tasks that take the same calls. Later ones reuse the first's plan.
+  task_values:
+    type: dict
+    default: {}
+    description: The task's own values by name, such as an id. Only these can vary in a reused plan.
 
 state:
   calls: "[]"  # With their results, from every plan so far.
@@ -30,6 +38,7 @@ nodes:
     prompt: {file: ../nodes/prompts/llm_compiler/plan.md}
     tools: [...]
     max_steps: 20
+    reuse: input.task_kind and [input.task_kind, sorted(keys(input.task_values))]
   act: {role: executor}
   settle: {role: controller}
 

@@ -532,7 +532,7 @@ def test_a_wrapped_model_is_limited_too(server, wrap, text):
 
 @on()
 def test_tools_are_offered_under_names_that_fit_and_are_called_by_them(server):
-    tools = [scripted(name) for name in ("größe", "grüße", "x" * 70, "x" * 71, "plain")]
+    tools = [scripted(name) for name in ("größe", "grüße", "plain", "x" * 70, "x" * 71)]
 
     def call_each(request):
         names = enumerate(
@@ -717,3 +717,126 @@ def test_pictures_of_any_form_are_taken_up_to_twenty_and_what_stands_beside_them
     last = server.requests[1]
     assert (pictures(last), found(last, "data")) == (True, [PNG] * 20)
     assert ("Memo" in str(last), len(re.findall(r'"p\d+"', str(last)))) == (True, 25)
+
+
+# Caching
+
+CACHED = {"input": 1, "output": 10, "cached": 0.1}
+MARKS = "cache_control cachePoint"
+TASKED = """
+    input: {task: str}
+    nodes:
+      think: {role: planner, prompt: "Be thorough.\\n\\nTask: {input.task}"}
+      act: {role: executor}
+      judge: {role: evaluator, prompt: "Be strict.\\nTask: {input.task}"}
+    edges: {think: act, act: judge, judge: {stop: judged}}
+"""
+VERDICT = '{"ok": true, "feedback": "Fine."}'
+
+
+def blocks(request):
+    """List a request's parts in the order in which a cache reads them, with None for a mark."""
+    contents = [request["system"], *(turn["content"] for turn in turns(request))]
+    listed = [request.get("tools") or request.get("toolConfig") or ""]
+    for content in contents:
+        for block in content if isinstance(content, list) else [{"type": "text", "text": content}]:
+            own = {key: value for key, value in block.items() if key not in MARKS.split()}
+            listed += [own] * bool(own) + [None] * (own != block)
+    return listed
+
+
+def cacheable(request):
+    """Give all of a request up to its last mark."""
+    parts = blocks(request)
+    return list(filter(None, parts[: len(parts) - parts[::-1].index(None)]))
+
+
+@on("anthropic", "bedrock")
+def test_all_that_two_runs_prompts_have_in_common_is_marked_and_no_more(server):
+    for task in ("Count.", "Sing."):
+        replies = [Reply(["a = look()"]), Reply([VERDICT])]
+        ran = run(server, TASKED, replies, [scripted("look")], {"task": task}, price=CACHED)
+        assert ran.reason == "judged"
+    plans, verdicts = server.requests[::2], server.requests[1::2]
+
+    for (first, second), opening in ((plans, "Be thorough."), (verdicts, "Be strict.")):
+        assert cacheable(first) == cacheable(second)
+        assert cacheable(first)[-1]["text"] == opening
+        assert blocks(second)[-1]["text"].strip() == "Task: Sing."
+
+
+@on("anthropic", "bedrock")
+def test_each_turn_of_a_conversation_begins_with_what_the_last_had_cached(server):
+    replies = [Reply(calls=[(f"c{n}", "look", json.dumps({"x": n}))]) for n in range(3)]
+    ran = run(server, REACT, [*replies, Reply(["Done."])], [scripted("look")], price=CACHED)
+
+    assert ran.output == "Done."
+    for earlier, later in zip(server.requests, server.requests[1:], strict=False):
+        assert blocks(later)[-1] is None
+        assert cacheable(later)[: len(cacheable(earlier))] == cacheable(earlier)
+        assert len(found(later, MARKS)) <= 4
+
+
+@on()
+def test_tools_are_sent_in_one_order_however_they_were_given(server):
+    tools = [scripted("look"), scripted("find")]
+    for given in (tools, tools[::-1]):
+        run(server, REACT, [Reply(["Done."])], given)
+    assert server.requests[0] == server.requests[1]
+
+
+@pytest.mark.parametrize(
+    ("server", "model", "marks"),
+    cases(
+        ("anthropic", {"price": None}, 2),
+        ("anthropic", {"price": {"input": 1, "output": 10}}, 0),
+        ("anthropic", {"cache": False}, 0),
+        ("anthropic", {"options": {"model_kwargs": {"cache_control": {"type": "ephemeral"}}}}, 1),
+        ("openai", {}, 0),
+        ("bedrock", {"name": "bedrock_converse:us.amazon.nova-pro-v1:0"}, 2),
+        ("bedrock", {"name": "bedrock_converse:anthropic.claude-3-haiku-20240307-v1:0"}, 0),
+    ),
+    indirect=["server"],
+)
+def test_a_prompt_is_marked_only_where_that_is_wanted_and_can_be_priced(server, model, marks):
+    ran = run(server, THINKING, [Reply(["Answer: Hi."])], **{"price": CACHED} | model)
+    assert (ran.output, len(found(server.requests, MARKS))) == ("Hi.", marks)
+
+
+@on(but=["ollama"])
+@pytest.mark.parametrize(("text", "reply"), [(THINKING, "Answer: Hi."), (JUDGING, VERDICT)])
+def test_tokens_from_a_cache_are_counted_in_full_and_priced_as_cached(server, text, reply):
+    usage = run(server, text, [Reply([reply], cached=(80, 0))], price=CACHED).usage
+    assert (usage.tokens, usage.cost * 10**6) == (120, 20 + 8 + 200)
+
+
+@on("anthropic", "bedrock")
+@pytest.mark.parametrize(
+    ("price", "cost"),
+    [(CACHED, 20 + 4 + 50), (CACHED | {"cache_write": 2}, 20 + 4 + 80), ({"input": 1}, 100)],
+)
+def test_tokens_that_are_written_to_a_cache_have_a_price_of_their_own(server, price, cost):
+    replies = [Reply(["Answer: Hi."], cached=(40, 40))]
+    usage = run(server, THINKING, replies, price=price | {"output": 0}).usage
+    assert usage.cost * 10**6 == cost
+
+
+@on("anthropic")
+def test_a_budget_reserves_for_a_prompt_that_is_all_written_to_the_cache(server):
+    budget, replies = {"cost": 0.001}, [Reply(["Answer: Hi."])]
+    assert run(server, THINKING, replies, budget=budget, price=CACHED).status == "done"
+
+    dear = run(server, THINKING, [], budget=budget, price=CACHED | {"cache_write": 100})
+    assert (dear.reason, len(server.requests)) == ("budget", 1)
+
+
+@on("anthropic")
+def test_a_run_with_cached_tokens_shows_them_and_replays_at_the_same_cost(server, tmp_path):
+    text = graph(THINKING.replace("think.answer", "meta.usage.cost"))
+    text |= {"models": {"m": server.model | {"price": CACHED}}}
+    server.replies.append(Reply(["Answer: Hi."], cached=(80, 0)))
+    with load(text, journal=tmp_path / "runs.db") as loaded:
+        ran = loaded.run()
+        assert (ran.output * 10**6, loaded.replay(ran.id).difference) == (228, None)
+    shown = cli("show", ran.id, "--journal", tmp_path / "runs.db").stdout
+    assert "100 tokens in and 20 out (80 cached)" in shown

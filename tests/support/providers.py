@@ -24,6 +24,7 @@ class Reply:
     end: str = "stop"
     status: int = 200
     retry_after: str | None = None
+    cached: tuple = (0, 0)  # Of its 100 tokens in: those read from a cache, and written to it.
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -36,7 +36,10 @@ class _Format:
 class ChatCompletions(_Format):
     reasons = "stop", "tool_calls", "length", "stop"
     head = {"id": "c", "object": "chat.completion.chunk", "model": "m", "created": 1}
-    usage = {"prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 120}
+
+    def usage(self, reply):
+        usage = {"prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 120}
+        return usage | {"prompt_tokens_details": {"cached_tokens": reply.cached[0]}}
 
     def _chunk(self, delta, finish=None):
         return self.head | {"choices": [{"index": 0, "delta": delta, "finish_reason": finish}]}
@@ -51,7 +54,7 @@ class ChatCompletions(_Format):
                 yield self._chunk({"tool_calls": [{"index": index, **part}]})
 
     def ending(self, reply):
-        usage = self.head | {"choices": [], "usage": self.usage}
+        usage = self.head | {"choices": [], "usage": self.usage(reply)}
         return [self._chunk({}, self.reason(reply)), usage, "[DONE]"]
 
     def stream_error(self, is_passing):
@@ -62,7 +65,11 @@ class ChatCompletions(_Format):
         key = "refusal" if reply.end == "refusal" else "content"
         message = {"role": "assistant", "content": None, key: "".join(reply.pieces)}
         choice = {"index": 0, "message": message, "finish_reason": self.reason(reply)}
-        return self.head | {"object": "chat.completion", "choices": [choice], "usage": self.usage}
+        return self.head | {
+            "object": "chat.completion",
+            "choices": [choice],
+            "usage": self.usage(reply),
+        }
 
 
 class Responses(_Format):
@@ -115,6 +122,7 @@ class Responses(_Format):
 
     def whole(self, reply, _):
         usage = {"input_tokens": 100, "output_tokens": 20, "total_tokens": 120}
+        usage["input_tokens_details"] = {"cached_tokens": reply.cached[0]}
         why = {"reason": "max_output_tokens"} if reply.end == "length" else None
         ended = {"status": self.reason(reply), "incomplete_details": why, "usage": usage}
         return self.head | ended | {"output": list(self._items(reply))}
@@ -122,8 +130,12 @@ class Responses(_Format):
 
 class Anthropic(_Format):
     reasons = "end_turn", "tool_use", "max_tokens", "refusal"
-    usage = {"input_tokens": 100, "output_tokens": 20}
-    head = {"id": "m", "type": "message", "role": "assistant", "model": "m", "usage": usage}
+
+    def head(self, reply):
+        read, written = reply.cached
+        usage = {"input_tokens": 100 - read - written, "output_tokens": 20}
+        usage |= {"cache_read_input_tokens": read, "cache_creation_input_tokens": written}
+        return {"id": "m", "type": "message", "role": "assistant", "model": "m", "usage": usage}
 
     def _blocks(self, reply):
         if reply.thinking == REDACTED:
@@ -140,7 +152,8 @@ class Anthropic(_Format):
             yield {"type": "tool_use", "id": id, "name": name, "input": {}}, deltas
 
     def body(self, reply):
-        yield {"type": "message_start", "message": self.head | {"content": [], "stop_reason": None}}
+        message = self.head(reply) | {"content": [], "stop_reason": None}
+        yield {"type": "message_start", "message": message}
         for index, (block, deltas) in enumerate(self._blocks(reply)):
             yield {"type": "content_block_start", "index": index, "content_block": block}
             for delta in deltas:
@@ -150,7 +163,7 @@ class Anthropic(_Format):
 
     def ending(self, reply):
         delta = {"stop_reason": self.reason(reply), "stop_sequence": None}
-        last = {"type": "message_delta", "delta": delta, "usage": self.usage}
+        last = {"type": "message_delta", "delta": delta, "usage": self.head(reply)["usage"]}
         return [last, {"type": "message_stop"}]
 
     def stream_error(self, is_passing):
@@ -163,7 +176,7 @@ class Anthropic(_Format):
         if request.get("tools") and reply.end == "stop":  # Structured output, as a forced call.
             name = request["tools"][0]["name"]
             block = {"type": "tool_use", "id": "t", "name": name, "input": json.loads(text)}
-        return self.head | {"content": [block], "stop_reason": self.reason(reply)}
+        return self.head(reply) | {"content": [block], "stop_reason": self.reason(reply)}
 
 
 class Gemini(_Format):
@@ -186,7 +199,7 @@ class Gemini(_Format):
 
     def ending(self, reply, text=""):
         last = self._event({"text": text}, finishReason=self.reason(reply))
-        return [last | {"usageMetadata": self.usage}]
+        return [last | {"usageMetadata": self.usage | {"cachedContentTokenCount": reply.cached[0]}}]
 
     def error(self, status):
         return {"error": {"code": status, "status": "FAULT", "message": "Not now."}}
@@ -201,10 +214,12 @@ class Gemini(_Format):
 class Converse(_Format):
     content_type = "application/vnd.amazon.eventstream"
     reasons = "end_turn", "tool_use", "max_tokens", "guardrail_intervened"
-    facts = {
-        "usage": {"inputTokens": 100, "outputTokens": 20, "totalTokens": 120},
-        "metrics": {"latencyMs": 1},
-    }
+
+    def facts(self, reply):
+        read, written = reply.cached
+        usage = {"inputTokens": 100 - read - written, "outputTokens": 20, "totalTokens": 120}
+        usage |= {"cacheReadInputTokens": read, "cacheWriteInputTokens": written}
+        return {"usage": usage, "metrics": {"latencyMs": 1}}
 
     def encoded(self, event):
         name, payload = event[0], json.dumps(event[1]).encode()
@@ -235,7 +250,10 @@ class Converse(_Format):
             yield "contentBlockStop", {"contentBlockIndex": index}
 
     def ending(self, reply):
-        return [("messageStop", {"stopReason": self.reason(reply)}), ("metadata", self.facts)]
+        return [
+            ("messageStop", {"stopReason": self.reason(reply)}),
+            ("metadata", self.facts(reply)),
+        ]
 
     def error(self, status):
         return {"message": "Not now."}
@@ -252,7 +270,7 @@ class Converse(_Format):
                 "toolUse": {"toolUseId": "t", "name": name, "input": json.loads(block["text"])}
             }
         output = {"message": {"role": "assistant", "content": [block]}}
-        return self.facts | {"output": output, "stopReason": self.reason(reply)}
+        return self.facts(reply) | {"output": output, "stopReason": self.reason(reply)}
 
 
 class Ollama(_Format):

@@ -44,7 +44,7 @@ def _in_nodes(graph: Graph) -> Iterator[ExpressionSite]:
             for key, value in node.bindings.items():
                 yield ExpressionSite(source, (*trail, "with", key), value, name)
             own = frozenset(node.bindings)
-            for key in ("prompt", "messages", "native"):
+            for key in ("prompt", "messages", "native", "reuse"):
                 if part := getattr(node, key, None):
                     yield ExpressionSite(source, (*trail, key), part, name, own)
             for section in ("facts", "expect", "require"):

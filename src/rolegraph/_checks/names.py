@@ -163,7 +163,7 @@ class _Names:
             self._read(value, (*trail, "with", key), known)
             if key in RESERVED:
                 self._clash((*trail, "with", key), key, "a reserved word")
-        for key in ("prompt", "messages", "native"):
+        for key in ("prompt", "messages", "native", "reuse"):
             self._read(getattr(node, key, None), (*trail, key), known, node.bindings)
         if name in self.graph.functions:
             self._check_function(name, node, known)
@@ -265,5 +265,5 @@ class _Names:
         if isinstance(node, Observer):
             return node.facts or node.returns
         if isinstance(node, Planner) and node.prompt:
-            return ("steps", "answer", "messages", "calls")
+            return ("steps", "answer", "messages", "calls", *["reused"] * bool(node.reuse))
         return _FIELDS.get(node.role if node else name) if node or name == "meta" else None

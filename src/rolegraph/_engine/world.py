@@ -20,7 +20,7 @@ from rolegraph._graph.spec.models import Price
 from rolegraph._graph.tools.function import Function
 from rolegraph._graph.tools.registry import Tool
 from rolegraph._state.frame import CallState
-from rolegraph._state.records import Outcome, Record, StepRecord, VisitId
+from rolegraph._state.records import Outcome, PlanRecord, Record, StepRecord, VisitId
 
 
 def estimate_tokens(content: Any) -> int:
@@ -46,6 +46,7 @@ class Prompt:
     is_rationed: bool = False  # The budget has lowered `max_tokens`.
     listener: Callable[[], Listener | None] | None = None  # Makes one for each attempt.
     answer: Callable[[str], str] | None = None  # The part of a growing reply that is to be shown.
+    opening: str = ""  # Its template's text up to the first value, which a provider may cache.
 
     @property
     def price(self) -> Price | None:
@@ -135,6 +136,9 @@ class World(Protocol):
 
     async def call(self, attempt: Attempt) -> Outcome:
         """Make the attempt, unless its outcome is known. A write outlasts a cancellation."""
+
+    async def kept_plan(self, sought: PlanRecord) -> dict[str, str] | None:
+        """Give the steps that are kept under a key, and record that: the same, however often."""
 
     async def free(self, call: CallState) -> None:
         """Give up the key of a write that has been undone."""

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from types import EllipsisType
 
 from rolegraph._base.codec import decode
-from rolegraph._journal import runs, threads, waits
+from rolegraph._journal import plans, runs, threads, waits
 from rolegraph._journal.database import Database
 from rolegraph._state.history import ENDED
 from rolegraph._state.run_keys import tenant_of
@@ -62,6 +62,7 @@ def _erase(db: Database, run: str) -> None:
     for (name,) in db.query(_ITEMS, run, "event"):
         waits.erase_events(db, "name = ?", name)
     runs.delete(db, run)
+    plans.forget(db, run)
     for table in ("labels", "items", "pruned"):
         db.change(f"DELETE FROM rolegraph_{table} WHERE run = ?", run)
     db.change("INSERT INTO rolegraph_pruned VALUES (?) ON CONFLICT DO NOTHING", trace)

@@ -19,7 +19,7 @@ from rolegraph.errors import JournalError
 
 _TABLES = ["runs", "records", "claims", "frames", "blobs", "pruned", "constants"]
 _TABLES += ["quotas", "shares", "threads", "messages", "links"]
-_TABLES += ["waits", "events", "versions", "labels", "items", "tokens", "tallies"]
+_TABLES += ["waits", "events", "versions", "labels", "items", "tokens", "tallies", "plans"]
 
 
 def migrate(db: Database) -> None:
@@ -151,6 +151,10 @@ _FORMAT_2 = """
     CREATE TABLE rolegraph_links (
         thread TEXT NOT NULL, name TEXT NOT NULL, earlier TEXT, item TEXT NOT NULL,
         PRIMARY KEY (thread, name));
+    CREATE TABLE rolegraph_plans (
+        tenant TEXT NOT NULL, key TEXT NOT NULL, steps TEXT NOT NULL, run TEXT NOT NULL,
+        PRIMARY KEY (tenant, key));
+    CREATE INDEX rolegraph_left_by ON rolegraph_plans (run);
     CREATE TABLE rolegraph_pruned (run TEXT PRIMARY KEY);
     CREATE TABLE rolegraph_constants (name TEXT PRIMARY KEY, value TEXT NOT NULL);
     INSERT INTO rolegraph_pruned SELECT run FROM rolegraph_claims WHERE state = 'pruned';

@@ -22,6 +22,7 @@ from rolegraph._base.values import Unstorable
 from rolegraph._engine.world import Attempt, Prompt, estimate_tokens
 from rolegraph._graph.spec.inputs import reasoning_of
 from rolegraph._runtime.classify_errors import MAX_MESSAGE, timed_out
+from rolegraph._runtime.providers.caching import cached_tokens, marked, steady
 from rolegraph._runtime.providers.clients import packages_of
 from rolegraph._runtime.providers.endings import CUT_OFF, failure_of, fault_in
 from rolegraph._runtime.providers.messages import encodable, fitted
@@ -93,7 +94,8 @@ class _Exchange:
     async def outcome(self) -> Outcome:
         try:
             model = self.settings.apply(self.model)
-            messages = fitted(self.prompt, model, self._names)
+            self.prompt = steady(self.prompt, model)
+            messages = marked(fitted(self.prompt, model, self._names), self.prompt, model)
         except Exception as error:
             return Outcome(kind="error", message=describe(error), made=False)
         if self.prompt.is_rationed and (self.prompt.max_tokens or 0) < self.settings.least:
@@ -146,7 +148,8 @@ class _Exchange:
         guess = estimate_tokens([message.content, message.tool_calls])
         if not self._received:  # The client raised at the limit, and kept the reply to itself.
             guess = self.prompt.max_tokens or 0
-        return replace(outcome, tokens=[sent or self.prompt.input_tokens, written or guess])
+        tokens = [sent or self.prompt.input_tokens, written or guess]
+        return replace(outcome, tokens=tokens, cached=cached_tokens(usage))
 
 
 def _mergeable(chunk: AIMessageChunk) -> AIMessageChunk:

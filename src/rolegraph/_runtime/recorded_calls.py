@@ -14,6 +14,7 @@ from rolegraph._state.records import (
     IntentRecord,
     NodeRecord,
     Outcome,
+    PlanRecord,
     Record,
     StepRecord,
     VisitId,
@@ -52,7 +53,7 @@ def call_record(attempt: Attempt, outcome: Outcome, started: float, ended: float
     began, seconds = _micro(started), _micro(ended - started)
     record = _record(CallRecord, attempt, outcome=outcome, started=began, seconds=seconds)
     if attempt.prompt and attempt.prompt.price and outcome.tokens:
-        record.cost = attempt.prompt.price.of(*outcome.tokens)
+        record.cost = attempt.prompt.price.of(*outcome.tokens, *outcome.cached or ())
     return record
 
 
@@ -71,6 +72,9 @@ class Recorded:
         self._times = {(*_key(r.visit), r.pause): r for r in records if isinstance(r, ClockRecord)}
         self._backoffs = {
             (*_key(r.visit), r.name): r for r in records if isinstance(r, BackoffRecord)
+        }
+        self._plans = {
+            r.question: r for r in records if isinstance(r, PlanRecord) and r.action == "sought"
         }
         for record in (record for record in records if isinstance(record, StepRecord)):
             parts = record.visit.scope.split("/")
@@ -94,6 +98,9 @@ class Recorded:
     def function(self, visit: VisitId) -> Outcome | None:
         record = self._functions.get(_key(visit))
         return record.outcome if record else None
+
+    def plan(self, sought: PlanRecord) -> PlanRecord | None:
+        return self._plans.get(sought.question)
 
     def began(self, attempt: Attempt) -> bool:
         return (attempt.call.id, attempt.number) in self._attempts

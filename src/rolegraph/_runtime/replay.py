@@ -18,6 +18,7 @@ from rolegraph._state.records import (
     FunctionRecord,
     NodeRecord,
     Outcome,
+    PlanRecord,
     Record,
     StepRecord,
     VisitId,
@@ -26,10 +27,6 @@ from rolegraph._state.records import (
 
 class Unrecorded(Exception):
     """The replay wants what the recorded run never did. The argument says what."""
-
-
-def _agent(visit: VisitId) -> str:
-    return visit.scope.rpartition("/")[2].partition("@")[0]
 
 
 class ReplayWorld:
@@ -44,7 +41,7 @@ class ReplayWorld:
         self._times = [(node.visit.number, node.seconds) for node in history.of(NodeRecord)]
         self._functions: defaultdict[tuple[str, str], deque[FunctionRecord]] = defaultdict(deque)
         for record in {record.visit: record for record in history.of(FunctionRecord)}.values():
-            self._functions[_agent(record.visit), record.node].append(record)
+            self._functions[record.visit.agent, record.node].append(record)
 
     def clock(self, visit: VisitId) -> float:
         if (recorded := self._recorded.clock(visit, math.inf)) < math.inf:
@@ -90,6 +87,10 @@ class ReplayWorld:
                     return record.outcome
         return None
 
+    async def kept_plan(self, sought: PlanRecord) -> dict[str, str] | None:
+        record = self._recorded.plan(sought)
+        return record.steps if record else None
+
     async def free(self, call: CallState) -> None:
         return
 
@@ -97,7 +98,7 @@ class ReplayWorld:
         self, function: Function, args: dict[str, Any], timeout: float, node: str, visit: VisitId
     ) -> Outcome:
         """Call a rule again, since it may have changed, unless it needs what is not here."""
-        recorded = self._functions[_agent(visit), node]
+        recorded = self._functions[visit.agent, node]
         if function.injected or markers(args):
             if not recorded:
                 raise Unrecorded(function.name)

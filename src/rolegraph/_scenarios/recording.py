@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import json
+from collections.abc import Iterator
 from typing import Any
 
 from ruamel.yaml import YAML
@@ -12,7 +13,7 @@ from rolegraph._base.codec import encode
 from rolegraph._base.durations import moment
 from rolegraph._scenarios.expectations import path_of
 from rolegraph._state.history import RunHistory
-from rolegraph._state.records import AnswerRecord, CallRecord, ClockRecord, PauseRecord
+from rolegraph._state.records import AnswerRecord, CallRecord, ClockRecord, PauseRecord, PlanRecord
 from rolegraph._views.wording import outcome_line
 from rolegraph.run import Run
 
@@ -23,7 +24,12 @@ def as_scenario(run: Run, histories: list[RunHistory]) -> str:
     tools: dict[str, list[dict[str, Any]]] = {}
     replies: dict[str, list[Any]] = {}
     faults, asked = [], dict[str, int]()
-    for call in (call for one in histories for call in one.of(CallRecord)):
+    for call in _calls(histories):
+        if isinstance(call, PlanRecord):
+            asked[call.node] = asked.get(call.node, 0) + 1
+            lines = (f"{name} = {text}" for name, text in (call.steps or {}).items())
+            replies.setdefault(call.node, []).append("\n".join(lines))
+            continue
         outcome = call.outcome
         kind = "lost" if outcome.unsure else outcome.kind
         if not call.model:
@@ -61,6 +67,22 @@ def as_scenario(run: Run, histories: list[RunHistory]) -> str:
     yaml.width = 100_000
     yaml.dump(json.loads(encode(data)), text)
     return text.getvalue()
+
+
+def _calls(histories: list[RunHistory]) -> Iterator[CallRecord | PlanRecord]:
+    """Yield the calls, and the reused plans that a scenario's empty journal leaves to a model."""
+    kept: set[str] = set()
+    for history in histories:
+        for record in history.records:
+            if isinstance(record, CallRecord):
+                yield record
+            elif isinstance(record, PlanRecord) and record.action == "reused":
+                yield from [record] * (record.key not in kept)
+        for plan in history.of(PlanRecord):
+            if plan.action == "dropped":
+                kept.discard(plan.key)
+            elif plan.action in ("kept", "reused") and history.row.status == "done":
+                kept.add(plan.key)
 
 
 def _befallen(history: RunHistory) -> dict[str, Any]:

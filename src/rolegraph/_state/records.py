@@ -12,7 +12,7 @@ from dataclasses import MISSING, dataclass, field, fields
 from decimal import Decimal
 from functools import cache
 from operator import attrgetter
-from typing import Any, ClassVar, Literal, NotRequired, TypedDict
+from typing import Any, ClassVar, Literal, NotRequired, TypeAlias, TypedDict
 
 from rolegraph._base.codec import digest
 from rolegraph._state.frame import Frame
@@ -30,6 +30,11 @@ class VisitId:
     scope: str = ""  # The visit of each sub-agent on the way down, as /id@number.
     within: str = ""  # The same way, as the steps that people know.
 
+    @property
+    def agent(self) -> str:
+        """The id of the sub-agent whose visit it is, if any."""
+        return self.scope.rpartition("/")[2].partition("@")[0]
+
 
 @dataclass  # Not frozen, which would cost a tenth of a call. The same goes for the records.
 class Outcome:
@@ -44,6 +49,7 @@ class Outcome:
     happened: bool = False  # It failed, but its effect did happen.
     retry_after: float = 0.0
     tokens: list[int] | None = None  # Those that a model was sent, and those that it wrote.
+    cached: list[int] | None = None  # Of those sent: read from a cache, and written to it.
     reads: list[str] | None = None  # The signatures of the reads that began during a reply.
     hedged: bool = False  # The tool was called twice for it.
     # Of a write's certain failure: whether its tool has shown that nothing happened, or cannot.
@@ -252,6 +258,34 @@ class NodeRecord(Record):
     value: Any
     failures: list[Failure]
     seconds: float
+
+
+PlanAction: TypeAlias = Literal[
+    "sought",  # The journal was asked for a kind's plan, and had these steps or none.
+    "reused",
+    "unfit",  # The model's plan may hold something of this run's own.
+    "kept",
+    "dropped",
+]
+
+
+@dataclass(kw_only=True)
+class PlanRecord(Record):
+    """What became of a plan under `reuse`. The journal's table of plans follows these."""
+
+    KIND = "plan"
+
+    node: str
+    action: PlanAction
+    key: str  # A digest of the graph's version, the planner, its tools and the kind of task.
+    steps: dict[str, str] | None
+    task: Any = None  # That kind, in the planner's own visit.
+    why: str = ""
+
+    @property
+    def question(self) -> tuple[str, str, str]:
+        """What names a look-up within a run, even under a changed graph."""
+        return self.visit.agent, self.node, digest(self.task)
 
 
 @dataclass(kw_only=True)

@@ -82,3 +82,17 @@ def test_a_model_that_keeps_the_failing_call_in_a_new_plan_is_stopped():
 
     assert (run.reason, population.calls.count("Olso")) == ("no_progress", 2)
     assert [call["result"] for call in run.output["calls"]] == [717710, 53712]
+
+
+def test_a_later_task_of_a_named_kind_takes_one_model_call_and_has_its_own_values():
+    plan, verdict = "next = successor(n=input.task_values.n)", {"ok": True, "answer": "Done."}
+    model = ScriptedModel([plan, verdict, verdict, plan, verdict])
+    agent = library("llm_compiler", tools=[successor], model=model)
+    runs = [
+        agent.run({"task": "Count on.", "task_kind": kind, "task_values": {"n": n}})
+        for kind, n in (("count", 1), ("count", 41), (None, 7))
+    ]
+
+    assert [run.output["calls"][0]["result"] for run in runs] == [2, 42, 8]
+    assert [run.usage.model_calls for run in runs] == [2, 1, 2]
+    assert '{"n": 41}' in text(model.prompts[2])

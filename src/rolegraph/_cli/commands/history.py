@@ -115,6 +115,7 @@ async def _prune(
 def show(
     run: options.RunId,
     scenario: bool = switch("--scenario", "Print it as a scenario file."),
+    plan: bool = switch("--plan", "Print its model's plan as a plan file."),
     html: str | None = option("FILE", "Write it as one page. - is standard output."),
     tenant: options.Tenant = None,
     journal: options.JournalAt = options.DEFAULT_JOURNAL,
@@ -127,6 +128,8 @@ def show(
 
     if html is not None and scenario:
         raise RunError("Give --html or --scenario, not both.")
+    if plan and (html is not None or scenario or as_json):
+        raise RunError("Give --plan without --html, --scenario or --json.")
     if html == "-" and as_json:
         raise RunError("--html - and --json both need standard output. Name a file.")
     with contextlib.closing(Journal(journal, create=False)) as opened:
@@ -139,6 +142,10 @@ def show(
         _write_page(history, html, resume)
         if html != "-":
             print_json({"html": html}) if as_json else say(f"Wrote {html}.")
+    elif plan:
+        from rolegraph._views.plan_file import as_plan_file
+
+        print(as_plan_file(history), end="")
     elif scenario:
         from rolegraph._scenarios.recording import as_scenario
 

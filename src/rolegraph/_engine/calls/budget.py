@@ -39,6 +39,10 @@ def _wanted(prompt: Prompt) -> int:
     return prompt.max_tokens or prompt.models.spec(prompt.model).longest_reply or DEFAULT_MAX_TOKENS
 
 
+def _cost(outcome: Outcome, price: Price) -> Decimal:
+    return price.of(*outcome.tokens or (0, 0), *outcome.cached or ())
+
+
 class Meter:
     def __init__(self, context: Context, earlier: list[StepRecord]):
         self._context, self._usage = context, context.frame.usage
@@ -124,7 +128,7 @@ class Meter:
             if limit is not None and self._usage.model_calls + len(self._paid_models) >= limit:
                 raise self._spent(f"the budget of {limit} model calls is spent")
         most = (paid.outcome.tokens or (0, 0)) if paid else (prompt.input_tokens, cap or 0)
-        self._reserved[key] = sum(most), price.of(*most)
+        self._reserved[key] = sum(most), _cost(paid.outcome, price) if paid else price.most(*most)
         self._usage.model_calls += 1
         is_lowered = cap is not None and cap < _wanted(prompt)
         capped = replace(prompt, max_tokens=cap, is_rationed=is_lowered or prompt.is_rationed)
@@ -163,7 +167,7 @@ class Meter:
             room = self._budget.tokens - self._usage.tokens - sum(t for t, _ in held) - sent
         if self._budget.cost is not None:
             left = (
-                self._budget.cost - self._usage.cost - sum(c for _, c in held) - price.of(sent, 0)
+                self._budget.cost - self._usage.cost - sum(c for _, c in held) - price.most(sent, 0)
             )
             if left < 0 or price.output:
                 room = min(room, int(left / price.of(0, 1)) if left > 0 else 0)
@@ -171,7 +175,8 @@ class Meter:
 
     def _count(self, outcome: Outcome, price: Price) -> None:
         usage, node = self._usage, self._context.frame.at
-        sent, written = outcome.tokens or (0, 0)
-        count_reply(usage, node, int(outcome.made), sent + written, price.of(sent, written))
+        count_reply(
+            usage, node, int(outcome.made), sum(outcome.tokens or ()), _cost(outcome, price)
+        )
         usage.tool_calls += len(outcome.reads or ())
         self._context.frame.early += outcome.reads or []

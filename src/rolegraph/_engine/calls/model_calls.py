@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from rolegraph._base.codec import digest, plain
 from rolegraph._engine.context import Context
 from rolegraph._engine.prompts.attachments import Content
-from rolegraph._engine.prompts.data import render
+from rolegraph._engine.prompts.data import opening_of, render
 from rolegraph._engine.prompts.messages import assistant, conversation, user
 from rolegraph._engine.prompts.quoting import Quotes
 from rolegraph._engine.prompts.reasoning import visible, without_thinking
@@ -81,6 +81,7 @@ def request_for(
     history: list[Any],
     shape: type[BaseModel] | None,
     *,
+    opening: str,
     is_answer: bool = False,
 ) -> ModelRequest:
     """Ask for plain text or, with a `shape`, for its fields."""
@@ -98,9 +99,8 @@ def request_for(
     messages = conversation(f"Reply with {wording(shape)}" if shape else "", text, history)
     schema = shape.model_json_schema() if shape else None
     models = context.graph.models
-    prompt = Prompt(
-        models, alias, context.vault.admit(messages), [], schema, models.spec(alias).max_tokens
-    )
+    messages, longest = context.vault.admit(messages), models.spec(alias).max_tokens
+    prompt = Prompt(models, alias, messages, [], schema, longest, opening=opening)
     return ModelRequest(
         replace(prompt, answer=visible) if is_answer and not shape else prompt, read
     )
@@ -111,4 +111,4 @@ def request_of_tool(context: Context, tool: Tool, args: dict[str, Any]) -> Model
     models, spec = context.graph.models, tool.prompt
     alias = models.alias(spec.model)
     text = render(spec.prompt, args, args, models.spec(alias).data_limit)
-    return request_for(context, alias, text, [], tool.reply)
+    return request_for(context, alias, text, [], tool.reply, opening=opening_of(spec.prompt))

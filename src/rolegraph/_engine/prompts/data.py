@@ -27,6 +27,16 @@ def as_data(value: Any, limit: int, attached: list[Block] | None = None) -> str:
     return f"<data>{_TAG.sub('&lt;', text)}</data>"
 
 
+def opening_of(template: Expression | None) -> str:
+    """Give the whole lines with which a prompt begins in every run."""
+    text = ""
+    for before, part, _ in template.pieces if template else ():
+        text += before
+        if part:
+            return text[: text.rfind("\n") + 1]
+    return text
+
+
 def render(
     template: Expression, values: Mapping[str, Any], trusted: Collection[str], limit: int
 ) -> Content:

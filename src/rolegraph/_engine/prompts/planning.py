@@ -23,11 +23,15 @@ one, such as first.items[0].id.
 - Steps that do not use each other run at the same time.
 - Write at most {max_steps} steps. If no tool is needed, write "Answer:" and then your answer."""
 
+_REUSABLE = """\
+This plan will also serve other tasks of its kind. So, wherever a name or a field of one gives the \
+value that you need, write that and not the value."""
+
 _NATIVE = "Call the tools that you need. When you need no more, reply with your answer."
 
 
 def instructions(
-    node: Planner, tools: Iterable[Tool], readable: list[str], *, is_native: bool
+    node: Planner, tools: Iterable[Tool], readable: list[str], *, is_native: bool, has_kind: bool
 ) -> str:
     parts = [_NATIVE]
     if not is_native:
@@ -37,7 +41,7 @@ def instructions(
     parts += [f"Goal: {node.goal}"] * bool(node.goal)
     if node.constraints:
         parts.append("Constraints:\n" + "\n".join(f"- {line}" for line in node.constraints))
-    return "\n\n".join(parts)
+    return "\n\n".join(parts + [_REUSABLE] * has_kind)
 
 
 def _signature(tool: Tool) -> str:

@@ -12,6 +12,7 @@ from rolegraph._engine.calls.pipeline import doubled
 from rolegraph._engine.calls.undo import release, undo_lap
 from rolegraph._engine.context import Context
 from rolegraph._engine.roles.controller import counter
+from rolegraph._engine.roles.reuse import REPAIRS, drop_reused, keep_written
 from rolegraph._engine.waiting import back_off, question_at, sleep_at
 from rolegraph._engine.world import Backoff
 from rolegraph._graph.spec import Edge, Executor
@@ -51,9 +52,9 @@ async def take(context: Context, index: int) -> None:
         identity.new_lap(frame, going_on, may_recheck=context.graph.may_recheck)
         frame.taken = {key: n for key, n in frame.taken.items() if not key.startswith("retry/")}
     frame.at = edge.target
-    frame.repairing = edge.kind in ("repair", "escalate") or (
-        frame.repairing and edge.kind == "retry"
-    )
+    frame.repairing = edge.kind in REPAIRS or (frame.repairing and edge.kind == "retry")
+    if edge.kind in REPAIRS:
+        drop_reused(context)
     asked, frame.retry_after = frame.retry_after if edge.retry else 0.0, 0.0
     if edge.backoff or asked:
         backoff = Backoff(doubled(edge.backoff or 0, before), asked, context.visit, "edge", True)
@@ -103,6 +104,7 @@ def _assign(context: Context, edge: Edge, own: dict[str, Any]) -> None:
 def end(context: Context, status: Status, reason: str | None, output: Any = None) -> None:
     frame = context.frame
     frame.status, frame.reason, frame.output = status, reason, output
+    keep_written(context)
 
 
 def out_of_budget(context: Context) -> None:

@@ -13,7 +13,8 @@ from rolegraph._checks.model_plans import verify
 from rolegraph._engine.calls.model_calls import ModelRequest, fields_of, wording
 from rolegraph._engine.calls.prefetch import EarlyStarter
 from rolegraph._engine.prompts import planning
-from rolegraph._engine.prompts.data import as_data
+from rolegraph._engine.prompts.attachments import Content
+from rolegraph._engine.prompts.data import as_data, opening_of
 from rolegraph._engine.prompts.markup import Call
 from rolegraph._engine.prompts.messages import (
     Message,
@@ -36,6 +37,7 @@ from rolegraph._engine.roles.prompting import (
     gives_answer,
     prompt_and_history,
 )
+from rolegraph._engine.roles.reuse import Kind
 from rolegraph._engine.world import Prompt
 from rolegraph._graph.plans import identifier
 from rolegraph._graph.spec import Executor, Planner
@@ -64,11 +66,31 @@ class ModelPlanner:
 
     async def plan(self, old: PlanState | None) -> tuple[PlanState, dict[str, Any], Origin]:
         """Give the plan, the node's value, and its origin. `old` is the latest plan so far."""
-        frame, node = self._frame, self.node
         text, history = prompt_and_history(self.inputs)
+        kind = None if self._is_native else Kind.of(self.inputs, self.node)
+        kept = await kind.plan(lambda steps: self._faults([*steps.items()])) if kind else None
+        if kind and kept:
+            read, origin = self._read_kept(kept), kind.origin
+        else:
+            read, origin = await consult(self.inputs, self._request(text, history, old, kind))
+            if kind:
+                kind.offer(read["steps"], read["answer"])
+        self._frame.proposal = read["written"]
+        said = answered([*history, assistant(read["reply"])], {})
+        value = {"steps": read["steps"], "answer": read["answer"], "messages": said}
+        value |= {"reused": bool(kept)} if self.node.reuse else {}
+        state = PlanState(
+            read["steps"], call_ids=read["ids"], history=said, data_limit=data_limit(self.inputs)
+        )
+        return state, value, origin
+
+    def _request(
+        self, text: Content, history: list[Message], old: PlanState | None, kind: Kind | None
+    ) -> ModelRequest:
+        frame, node = self._frame, self.node
         readable = [*(f"input.{name}" for name in frame.input), *node.bindings]
         instructions = planning.instructions(
-            node, self._allowed.values(), readable, is_native=self._is_native
+            node, self._allowed.values(), readable, is_native=self._is_native, has_kind=bool(kind)
         )
         instructions += f"\n\nAn answer must be {wording(self._shape)}" if self._shape else ""
         messages = conversation(
@@ -85,20 +107,17 @@ class ModelPlanner:
             max_tokens=self._context.graph.models.spec(alias_of(self.inputs)).max_tokens,
             listener=None if self._is_native else self._listener,
             answer=part if gives_answer(self.inputs) and not self._shape else None,
+            opening=opening_of(node.prompt),
         )
         tools = self._context.graph.tools
         quotes = Quotes(tools, lambda: _data_in(messages, frame.input))
         own = [*old.steps.values()] if old and isinstance(old.steps, dict) else []
         reader = ProposalReader(tools, quotes, self._is_native, own)
-        request = ModelRequest(prompt, lambda reply: self._read(reply, reader, history))
-        read, origin = await consult(self.inputs, request)
-        frame.proposal = read["written"]
-        said = answered([*history, assistant(read["reply"])], {})
-        value = {"steps": read["steps"], "answer": read["answer"], "messages": said}
-        state = PlanState(
-            read["steps"], call_ids=read["ids"], history=said, data_limit=data_limit(self.inputs)
-        )
-        return state, value, origin
+        return ModelRequest(prompt, lambda reply: self._read(reply, reader, history))
+
+    def _faults(self, statements: list[tuple[str, str]]) -> list[str]:
+        graph = self._context.graph
+        return verify(statements, graph, self._allowed, self._known, self.node.max_steps)
 
     def _listener(self) -> EarlyStarter | None:
         spec, frame = self._context.graph.spec, self._frame
@@ -146,8 +165,7 @@ class ModelPlanner:
             f"The arguments of {call} are not valid JSON." for call in reply.get("broken", ())
         ]
         faults += [] if lines else ["The reply is empty. Write steps, or an answer."]
-        graph = self._context.graph
-        faults += verify(statements, graph, self._allowed, self._known, self.node.max_steps)
+        faults += self._faults(statements)
         if answer and self._shape and not faults:
             answer = fields_of(self._context, self._shape, answer)
         self._refuse_repeat(written, [name for name, _ in statements], faults)
@@ -156,13 +174,15 @@ class ModelPlanner:
         ids = {
             name: call["id"] for (name, _), call in zip(native, reply["tool_calls"], strict=False)
         }
-        return {
-            "steps": dict(statements),
-            "answer": answer,
-            "ids": ids,
-            "reply": reply,
-            "written": written,
-        }
+        read = {"steps": dict(statements), "answer": answer, "ids": ids}
+        return read | {"reply": reply, "written": written}
+
+    def _read_kept(self, steps: dict[str, str]) -> dict[str, Any]:
+        """Give a kept plan as if the model had just written it."""
+        written = "\n".join(f"{name} = {call}" for name, call in steps.items())
+        self._refuse_repeat(written, list(steps), [])
+        reply = {"text": written, "tool_calls": []}
+        return {"steps": steps, "answer": None, "ids": {}, "reply": reply, "written": written}
 
     def _native_steps(self, calls: list[Call], history: list[Message]) -> list[tuple[str, str]]:
         """Write tool calls as statements of literals, so that no argument can be an expression.

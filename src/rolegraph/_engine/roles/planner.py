@@ -17,6 +17,7 @@ from rolegraph._checks.calls import step_faults
 from rolegraph._engine.context import Context
 from rolegraph._engine.roles.arguments import Inputs
 from rolegraph._engine.roles.model_planner import ModelPlanner
+from rolegraph._engine.roles.reuse import finish_with
 from rolegraph._graph.plans import Plan, PlanError, Step, compile_plan
 from rolegraph._graph.source import Source
 from rolegraph._graph.spec import Planner, Steps
@@ -31,6 +32,7 @@ _MULTIPLYING = {"for_each", "retry", "undo", "recheck"}  # Each makes more calls
 async def plan(context: Context, node: Planner) -> None:
     frame, name = context.frame, context.frame.at
     old, frame.planner = frame.plans.get(frame.planner or ""), name
+    finish_with(frame, name)
     try:
         inputs = Inputs.of(context, node)
         if node.prompt:

@@ -12,7 +12,7 @@ from rolegraph._engine.calls.model_calls import ModelRequest, request_for
 from rolegraph._engine.calls.pipeline import CallPipeline
 from rolegraph._engine.calls.site import CallSite
 from rolegraph._engine.prompts.attachments import Content
-from rolegraph._engine.prompts.data import render
+from rolegraph._engine.prompts.data import opening_of, render
 from rolegraph._engine.roles.arguments import Inputs
 from rolegraph._graph.spec.inputs import to_messages
 from rolegraph._graph.tools.registry import Tool
@@ -64,8 +64,8 @@ async def consult(inputs: Inputs, request: ModelRequest) -> tuple[Any, Origin]:
 
 async def ask(inputs: Inputs, shape: type[BaseModel] | None) -> tuple[Any, Origin]:
     text, history = prompt_and_history(inputs)
-    shown = gives_answer(inputs)
-    return await consult(
-        inputs,
-        request_for(inputs.context, alias_of(inputs), text, history, shape, is_answer=shown),
+    shown, opening = gives_answer(inputs), opening_of(inputs.node.prompt)
+    request = request_for(
+        inputs.context, alias_of(inputs), text, history, shape, opening=opening, is_answer=shown
     )
+    return await consult(inputs, request)

@@ -53,14 +53,38 @@ def limits_in(settings: Mapping[str, Any], names: Collection[str]) -> list[int]:
     return found + [limit for part in inner for limit in limits_in(part, names)]
 
 
+_WRITE_PREMIUM = Decimal("1.25")  # Anthropic's, for a cache of five minutes.
+
+
 class Price(Model):
     """For a million tokens."""
 
     input: Annotated[Money, "For a million tokens sent."]
     output: Annotated[Money, "For a million tokens written."]
+    cached: Annotated[Money | None, "For a million tokens read from the provider's cache."] = None
+    cache_write: Annotated[Money | None, "For a million tokens written to that cache."] = None
 
-    def of(self, input_tokens: int, output_tokens: int) -> Decimal:
-        return (self.input * input_tokens + self.output * output_tokens) / 1_000_000
+    def of(self, sent: int, written: int, from_cache: int = 0, to_cache: int = 0) -> Decimal:
+        """The last two are among those that were `sent`."""
+        cost = self.input * (sent - from_cache - to_cache) + self.output * written
+        if from_cache or to_cache:
+            cost += self._to_read * from_cache + self._to_write * to_cache
+        return cost / 1_000_000
+
+    def most(self, sent: int, written: int) -> Decimal:
+        """Give the cost of a call, whatever its provider's cache does with the prompt."""
+        dearest = max(self.input, self._to_read, self._to_write)
+        return (dearest * sent + self.output * written) / 1_000_000
+
+    @property
+    def _to_read(self) -> Decimal:
+        return self.input if self.cached is None else self.cached
+
+    @property
+    def _to_write(self) -> Decimal:
+        if self.cache_write is not None:
+            return self.cache_write
+        return self.input if self.cached is None else self.input * _WRITE_PREMIUM
 
 
 class ModelSpec(Model):
@@ -81,7 +105,13 @@ class ModelSpec(Model):
     optional: Annotated[
         Flag, "A run may start without it. A call of it then fails as no_model."
     ] = False
+    cache: Annotated[Flag, "Ask the provider to cache the fixed part of each prompt."] = True
     options: Annotated[dict[str, Any], "Arguments for the provider's client."] = {}
+
+    @property
+    def asks_for_cache(self) -> bool:
+        """Writing to a cache costs extra, which a price that knows no cache would not count."""
+        return self.cache and (self.price is None or self.price.cached is not None)
 
     @property
     def longest_reply(self) -> int | None:

@@ -28,7 +28,7 @@ MAX_STEPS = 200_000
 
 OTHERS = "..."  # Among tools: all that the file does not name.
 
-_WITH_PROMPT = ("model", "messages", "returns", "native", "data_limit")
+_WITH_PROMPT = ("model", "messages", "returns", "native", "reuse", "data_limit")
 
 
 def _block(data: Any) -> Any:
@@ -90,6 +90,15 @@ class Planner(Thinker):
     tools: Annotated[Names | None, "The tools that a model or function may call."] = None
     max_steps: Annotated[Positive, "The most steps that a model or function may write."] = 25
     native: Annotated[Expr | None, "Offer the model the provider's own tool calls."] = None
+    reuse: Annotated[Expr | None, "The kind of task. Later runs of a kind take its plan."] = None
+
+    @model_validator(mode="after")
+    def _reuses_a_plan_of_text(self) -> Self:
+        is_native = self.native.text.lower() == "true" if self.native else bool(self.messages)
+        if self.reuse and is_native:
+            message = "native tool calls hold their values, so `reuse` could keep none."
+            raise Fault("conflicting-keys", message, "Set `native: false`, or remove `reuse`.")
+        return self
 
     @model_validator(mode="after")
     def _limits_an_unwritten_plan(self) -> Self:

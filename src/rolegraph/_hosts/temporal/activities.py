@@ -126,6 +126,11 @@ class CallActivities:
                 await world.apply(function, job["args"], job["timeout"], node, visit)
             return await shielded(_recorded(lease, visit.number))
 
+    async def kept_plan(self, job: Job) -> Job | None:
+        """The workflow records what was found, since only one delivery's answer reaches it."""
+        lease = self.host.journal.share(job["run"], job["token"])
+        return {"steps": await lease.kept_plan(job["key"])}
+
     async def free(self, job: Job) -> Job | None:
         await lease_for(self.host.journal, job).free(job["key"], job["call"])
         return {}

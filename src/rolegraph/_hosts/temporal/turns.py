@@ -24,6 +24,7 @@ from rolegraph._state.records import (
     ClockRecord,
     FunctionRecord,
     NodeRecord,
+    PlanRecord,
     StepRecord,
 )
 
@@ -53,7 +54,7 @@ class TurnActivities:
             return None
         apply_answers(self.lifecycle.graph, frame, resumption.answers)
         records = await journal.records_since(run, frame.visit + (frame.stage != "paused"))
-        kinds = StepRecord, NodeRecord, FunctionRecord, ClockRecord
+        kinds = StepRecord, NodeRecord, FunctionRecord, ClockRecord, PlanRecord
         needed = write_records(record for record in records if isinstance(record, kinds))
         return {"token": lease.token, "frame": frame, "records": needed, "now": lease.now()}
 

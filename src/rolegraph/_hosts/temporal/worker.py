@@ -109,7 +109,7 @@ async def serve(
 
 async def _worker(host: TemporalHost, queue: str, workflows: _Workflows) -> Worker:
     calls, turns = CallActivities(host), TurnActivities(Lifecycle(host.graph, host.journal, host))
-    jobs = [calls.call, calls.look_up, calls.apply, calls.free, calls.release]
+    jobs = [calls.call, calls.look_up, calls.apply, calls.kept_plan, calls.free, calls.release]
     jobs += [turns.load, turns.checkpoint, turns.stash, turns.rest, turns.answer]
     return Worker(
         await host.server.connect(),

@@ -32,7 +32,15 @@ from rolegraph._journal.claims import claim_key
 from rolegraph._journal.lease import ref_of
 from rolegraph._runtime.recorded_calls import Recorded, call_record
 from rolegraph._state.frame import CallState, Frame
-from rolegraph._state.records import REREADS, ClockRecord, Outcome, Record, StepRecord, VisitId
+from rolegraph._state.records import (
+    REREADS,
+    ClockRecord,
+    Outcome,
+    PlanRecord,
+    Record,
+    StepRecord,
+    VisitId,
+)
 
 HEARTBEAT_TIMEOUT = 5.0  # Seconds of silence after which a worker counts as lost.
 
@@ -112,6 +120,7 @@ class TemporalWorld:
         # A visit has one record of a kind between two pauses, or one for each call and step.
         frame, visit = self._frame, record.visit
         names = [getattr(record, key, None) for key in ("call", "step", "item", "slot")]
+        names += [record.key, record.action] if isinstance(record, PlanRecord) else []
         ref = ref_of(
             record.KIND, visit.number, frame.pauses, frame.round, visit.scope or None, *names
         )
@@ -168,6 +177,13 @@ class TemporalWorld:
             "rechecked": None if attempt.purpose in REREADS else self._rechecked.get(step),
         }
         return cast(Outcome, await self._do("call", call.tool, is_write=is_write, **job))
+
+    async def kept_plan(self, sought: PlanRecord) -> dict[str, str] | None:
+        if not (record := self._recorded.plan(sought)):
+            job = {"run": self._frame.id, "token": self._token, "key": sought.key}
+            found = {} if _is_full() else await perform("kept_plan", job, sought.node)
+            self.record(record := replace(sought, steps=found.get("steps")))
+        return record.steps
 
     async def free(self, call: CallState) -> None:
         await self._do("free", call.tool, is_write=True, key=claim_key(call), call=call.id)

@@ -70,6 +70,8 @@ def _work(graph: Graph, name: str) -> list[str]:
         lines.append(f"uses {node.uses.rpartition(':')[2]}")
     if isinstance(node, spec.Planner) and name not in graph.plans and node.most_steps < math.inf:
         lines.append(f"at most {plural(node.max_steps, 'step')}")
+    if isinstance(node, spec.Planner) and node.reuse:
+        lines.append(f"reuses plans by {node.reuse.text}")
     if isinstance(node, spec.Observer):
         lines += [f"expects: {sentence}" for sentence in node.expect]
     if isinstance(node, spec.Evaluator) and node.require:

@@ -23,6 +23,10 @@ class Proposal:
     cause: Visit | None = None  # The failure or the verdict that led to it.
 
     @property
+    def is_reused(self) -> bool:
+        return bool(self.visit.value and self.visit.value.get("reused"))
+
+    @property
     def changes(self) -> tuple[list[tuple[str, bool]], list[tuple[str, bool]]]:
         """Give the lines of the old plan and of this one, each with whether the other lacks it."""
         old = self.before.lines if self.before else []

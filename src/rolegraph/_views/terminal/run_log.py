@@ -134,7 +134,8 @@ def summary(role: str | None, value: Any) -> str:
     if role == "planner" and value:
         steps = list(value["steps"])
         more = f" and {len(steps) - 12:,} more" if len(steps) > 12 else ""
-        return f"plans {', '.join(steps[:12]) or 'nothing'}{more}"
+        does = "reuses the plan" if value.get("reused") else "plans"
+        return f"{does} {', '.join(steps[:12]) or 'nothing'}{more}"
     if role == "evaluator" and value:
         label = None if str(value["label"]) in value["feedback"] else value["label"]
         parts = ("ok" if value["ok"] else "not ok", label, value["feedback"])
@@ -205,6 +206,8 @@ def _call(call: CallAttempt, in_full: bool) -> str:
         text += f", attempt {call.try_number}"
     if outcome.tokens:
         text += f", {outcome.tokens[0]:,} tokens in and {outcome.tokens[1]:,} out"
+    if outcome.cached and outcome.cached[0]:
+        text += f" ({outcome.cached[0]:,} cached)"
     if call.record.early:
         text += ", begun while the plan was streaming"
     if outcome.kind == "refused" and not outcome.made:
@@ -237,6 +240,14 @@ def _lines(record: Record, in_full: bool, pending: Collection[str]) -> list[str]
             return [f"{call}: refused unless {record.sentence}{worded(record.read)}{why}"]
         case kinds.EarlyRecord() if in_full:
             return [f"began early: {show_call(record.tool, record.args, 500)}"]
+        case kinds.PlanRecord(action="reused") if in_full:
+            return [f"an earlier run left this plan for {show(record.task, 200)}"]
+        case kinds.PlanRecord(action="unfit"):
+            return [f"the plan cannot be reused: {record.why}"]
+        case kinds.PlanRecord(action="kept"):
+            return [f"kept the plan of {record.node} for later runs"]
+        case kinds.PlanRecord(action="dropped"):
+            return [f"dropped the kept plan of {record.node}: {record.why}"]
         case kinds.SkippedRecord():
             return [f"skipped: {', '.join(record.steps[:_BRIEF_CALLS])}"]
         case kinds.PauseRecord():
