@@ -1,4 +1,4 @@
-"""Compare planning ahead with ReAct, under a simulated model, and print a Markdown table.
+"""Compare planning ahead with ReAct, under a simulated model, and print Markdown tables.
 
 python -m benchmarks.planning [SET ...]
 
@@ -24,9 +24,11 @@ from .simulation import Measure, Speeds
 PUBLIC = ("nestful", "bfcl", "taskbench_llm")
 SETS = (*PUBLIC, "ledgerly_reads", "ledgerly_cases")
 OUTPUT_PRICE = 4  # In input tokens.
-HEADINGS = "Set | Graph | Seconds | Model calls | Tokens in | Tokens out | Faster | Cheaper"
+RUNS = {"first": "The first run of a kind", "later": "A later run"}
+HEADINGS = ["Set", "Graph", "Seconds", "Model calls", "Tokens in", "Cached", "Tokens out"]
+HEADINGS += ["Reused", "Faster", "Cheaper"]
 
-Measures = dict[str, list[Measure]]
+Measures = dict[str, list[tuple[Measure, Measure]]]  # By way: each task's first run, and a later.
 
 
 async def measure(name: str, speeds: Speeds, limit: int | None) -> Measures:
@@ -42,13 +44,15 @@ async def measure(name: str, speeds: Speeds, limit: int | None) -> Measures:
         return {w: [await shipped.attempt(t, w, speeds) for t in tasks] for w in shipped.WAYS}
 
 
-def rows(name: str, measures: Measures) -> list[dict[str, Any]]:
-    """Give each way's means, and its ratios to the first way's."""
+def rows(name: str, run: str, measures: Measures, speeds: Speeds) -> list[dict[str, Any]]:
+    """Give each way's means for one of `RUNS`, and its ratios to the first way's."""
     found: list[dict[str, Any]] = []
-    for way, each in measures.items():
-        row: dict[str, Any] = {"set": name, "graph": way, "tasks": len(each)}
+    for way, pairs in measures.items():
+        each = [pair[list(RUNS).index(run)] for pair in pairs]
+        row: dict[str, Any] = {"set": name, "run": run, "graph": way, "tasks": len(each)}
         row |= {key: fmean(getattr(one, key) for one in each) for key in vars(each[0])}
-        row["cost"] = row["tokens_in"] + OUTPUT_PRICE * row["tokens_out"]
+        saved = (1 - speeds.cached_price) * row["tokens_cached"]
+        row["cost"] = row["tokens_in"] - saved + OUTPUT_PRICE * row["tokens_out"]
         first = found[0] if found else row
         row |= {"faster": first["seconds"] / row["seconds"], "cheaper": first["cost"] / row["cost"]}
         found.append(row)
@@ -57,8 +61,9 @@ def rows(name: str, measures: Measures) -> list[dict[str, Any]]:
 
 def _line(row: dict[str, Any], *, is_first: bool) -> str:
     name = f"`{row['set']}` ({row['tasks']})" if is_first else ""
-    means = "{seconds:.2f} | {model_calls:.1f} | {tokens_in:,.0f} | {tokens_out:,.0f}".format(**row)
-    return f"| {name} | {row['graph']} | {means} | {row['faster']:.2f} | {row['cheaper']:.2f} |"
+    cells = "{graph} | {seconds:.2f} | {model_calls:.1f} | {tokens_in:,.0f} | {tokens_cached:,.0f}"
+    cells += " | {tokens_out:,.0f} | {reused:.0%} | {faster:.2f} | {cheaper:.2f}"
+    return f"| {name} | {cells.format(**row)} |"
 
 
 def _file(name: str) -> Path:
@@ -94,11 +99,15 @@ def main() -> None:
     args = _arguments()
     speeds = Speeds(**{f.name: getattr(args, f.name) for f in dataclasses.fields(Speeds)})
     run = asyncio.run if args.real_time else in_virtual_time
-    if not args.json:
-        print(f"| {HEADINGS} |", "|---|---" + "|--:" * 6 + "|", sep="\n")
-    for name in args.sets:
-        for place, row in enumerate(rows(name, run(measure(name, speeds, args.limit)))):
-            print(json.dumps(row) if args.json else _line(row, is_first=not place), flush=True)
+    measured = {name: run(measure(name, speeds, args.limit)) for name in args.sets}
+    for which, title in RUNS.items():
+        if not args.json:
+            print(f"## {title}\n", f"| {' | '.join(HEADINGS)} |", sep="\n")
+            print("|---|---" + "|--:" * (len(HEADINGS) - 2) + "|")
+        for name, measures in measured.items():
+            for place, row in enumerate(rows(name, which, measures, speeds)):
+                print(json.dumps(row) if args.json else _line(row, is_first=not place))
+        print(end="" if args.json else "\n")
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from unittest import mock
 
 from langchain_core.messages import AIMessage, BaseMessage
 
-from rolegraph import load
+from rolegraph import Run, load
 
 from .shipped import Step, Task
 from .simulation import Call, Measure, Script, SimulatedModel, Speeds, Trial, calling
@@ -31,8 +31,16 @@ READS = {
     "support": "support_history",
 }
 ONE_AT_A_TIME, PARALLEL = "`react.yaml`", "`react.yaml`, parallel calls"
-PLANNED = "`autonomous.yaml`"
-WAYS = (ONE_AT_A_TIME, PARALLEL, PLANNED)
+PLANNED, REUSING = "`autonomous.yaml`", "`autonomous.yaml`, with `reuse`"
+WAYS = (ONE_AT_A_TIME, PARALLEL, PLANNED, REUSING)
+_CHANGES = {  # To a copy of the file.
+    PARALLEL: (
+        "react.yaml",
+        {"max_steps: 1\n": "max_steps: 5\n", "tools, one at a time.": "tools, all at once."},
+    ),
+    REUSING: ("autonomous.yaml", {"max_steps: 8\n": "max_steps: 8\n    reuse: \"'complaint'\"\n"}),
+}
+EARLIER = ("renewal", "proration")  # One of these comes before a later run. Neither is refunded.
 
 # These fail on purpose. The shipped graphs have no rules for them, so the model would decide.
 FAULTY = ("unknown_account", "read_outage")
@@ -98,7 +106,7 @@ def _competent(email: str, way: str) -> Script:
         last = messages[-1].text
         if last.startswith("Draft:"):
             return AIMessage(last.partition("<data>")[2].rpartition("</data>")[0])
-        if way == PLANNED:
+        if way in (PLANNED, REUSING):
             return AIMessage("\n".join(_lines("account_id", "currency").values()))
         account = _module().find_account(email)
         reads = _reads(account.id, account.currency)
@@ -111,25 +119,32 @@ def _competent(email: str, way: str) -> Script:
 
 
 def _graph(way: str, scratch: Path) -> Path:
-    if way != PARALLEL:
-        return FOLDER / way.strip("`")
-    copy = Path(shutil.copytree(FOLDER, scratch / "ledgerly")) / "react.yaml"
-    text = copy.read_text("utf-8").replace("max_steps: 1\n", "max_steps: 5\n")
-    copy.write_text(text.replace("tools, one at a time.", "tools, all at once."), "utf-8")
+    file, changes = _CHANGES.get(way, (way.strip("`"), {}))
+    copy = Path(shutil.copytree(FOLDER, scratch / "ledgerly")) / file if changes else FOLDER / file
+    for old, new in changes.items():
+        copy.write_text(copy.read_text("utf-8").replace(old, new), "utf-8")
     return copy
 
 
-async def attempt(name: str, way: str, speeds: Speeds) -> Measure:
-    """Measure one whole case. It must end as the graph of rules ends it."""
-    case, trial = cases()[name], Trial(speeds, name)
-    with fresh_ledger():
-        right, _ = await Trial(speeds, name).measure(load(FOLDER / "investigation.yaml"), case)
+async def _after(earlier: list[str], name: str, way: str, speeds: Speeds) -> tuple[Run, Measure]:
+    trial, known = Trial(speeds), cases()
     with fresh_ledger() as scratch:
         tools = _slowed(trial, ("find_account", *READS.values(), "issue_refund"))
-        model = SimulatedModel(trial=trial, script=_competent(case["email"], way))
-        run, measure = await trial.measure(
-            load(_graph(way, scratch), tools=tools, model=model), case
-        )
-    if (run.status, run.reason) != (right.status, right.reason):
-        raise RuntimeError(f"{way} went wrong on {name}: {run.reason}, not {right.reason}")
-    return measure
+        model = SimulatedModel(trial=trial, script=None)
+        with load(_graph(way, scratch), tools=tools, model=model) as agent:
+            for case in (*earlier, name):
+                model.script = _competent(known[case]["email"], way)
+                ended = await trial.measure(agent, case, known[case])
+    return ended
+
+
+async def attempt(name: str, way: str, speeds: Speeds) -> tuple[Measure, Measure]:
+    """Measure a whole case, first and after another. It must end as the graph of rules ends it."""
+    with fresh_ledger(), load(FOLDER / "investigation.yaml") as rules:
+        right, _ = await Trial(speeds).measure(rules, name, cases()[name])
+    other = next(case for case in EARLIER if case != name)
+    first, later = [await _after(earlier, name, way, speeds) for earlier in ([], [other])]
+    for run, _ in (first, later):
+        if (run.status, run.reason) != (right.status, right.reason):
+            raise RuntimeError(f"{way} went wrong on {name}: {run.reason}, not {right.reason}")
+    return first[1], later[1]

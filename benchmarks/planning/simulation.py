@@ -5,11 +5,12 @@ from __future__ import annotations
 import asyncio
 import json
 import math
+import os
 import random
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.language_models.chat_models import agenerate_from_stream
@@ -19,9 +20,11 @@ from langchain_core.outputs import ChatGenerationChunk, ChatResult
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from rolegraph import Agent, Run
+from rolegraph.events import NodeFinished, RunFinished
 
 BYTES_PER_TOKEN = 4
 TOKENS_PER_MESSAGE = 4
+_HEADING = "#" * BYTES_PER_TOKEN * TOKENS_PER_MESSAGE
 
 Script = Callable[[list[BaseMessage]], AIMessage]
 Call = tuple[str, dict[str, Any]]
@@ -35,6 +38,8 @@ class Speeds:
     tool: float = 1.0  # The median, in seconds.
     ledger: float = 0.3  # The same, for Ledgerly's billing system.
     spread: float = 0.5  # The sigma of every log-normal wait.
+    cached_price: float = 0.1  # Of a cached token, in input tokens. It takes no time to read.
+    cache_minimum: float = 0  # Tokens. A shorter start of a prompt is not cached.
     seed: int = 0
 
 
@@ -43,33 +48,46 @@ class Measure:
     seconds: float
     model_calls: int
     tokens_in: int
+    tokens_cached: int  # They are among `tokens_in`.
     tokens_out: int
+    reused: bool
 
 
 @dataclass
 class Trial:
-    """One task, tried in one way. Every way of trying a task draws the same waits."""
+    """Runs in one way, which share a provider's cache. Each run of a task draws the same waits."""
 
     speeds: Speeds
-    task: str
-    model_calls: int = 0
-    tokens_in: int = 0
-    tokens_out: int = 0
+    task: str = ""
+    _spent: Counter[str] = field(default_factory=Counter)
     _drawn: Counter[str] = field(default_factory=Counter)
+    _prompts: list[str] = field(default_factory=list)
+
+    def charge(self, prompt: str, written: int) -> int:
+        """Count a call, and give how much of its prompt begins as some earlier prompt did."""
+        shared = (os.path.commonprefix([prompt, earlier]) for earlier in self._prompts)  # noqa: RUF071 (text)
+        cached = max(map(tokens, shared), default=0)
+        cached *= cached >= self.speeds.cache_minimum
+        self._prompts.append(prompt)
+        self._spent.update(calls=1, sent=tokens(prompt), cached=cached, written=written)
+        return cached
 
     async def wait(self, what: str, median: float) -> None:
         self._drawn[what] += 1
         draw = random.Random(f"{self.speeds.seed} {self.task} {what} {self._drawn[what]}")
         await asyncio.sleep(median * draw.lognormvariate(0, self.speeds.spread))
 
-    async def measure(self, agent: Agent, input: dict[str, Any]) -> tuple[Run, Measure]:
+    async def measure(self, agent: Agent, task: str, input: dict[str, Any]) -> tuple[Run, Measure]:
         """Run to the end, or to a question. An approval is granted at once."""
+        self.task, self._spent, self._drawn = task, Counter(), Counter()
         clock = asyncio.get_running_loop().time
-        with agent:
-            began, run = clock(), await agent.arun(input)
-            if approvals := {r.id: "approve" for r in run.pending if r.kind == "approval"}:
-                run = await agent.aresume(run.id, approvals)
-            return run, Measure(clock() - began, self.model_calls, self.tokens_in, self.tokens_out)
+        began, events = clock(), [event async for event in agent.astream(input)]
+        run = cast(RunFinished, events[-1]).run
+        if approvals := {r.id: "approve" for r in run.pending if r.kind == "approval"}:
+            run = await agent.aresume(run.id, approvals)
+        plans = (e.value for e in events if isinstance(e, NodeFinished) and e.role == "planner")
+        counts = (self._spent[name] for name in ("calls", "sent", "cached", "written"))
+        return run, Measure(clock() - began, *counts, any(p and p.get("reused") for p in plans))
 
 
 def tokens(text: str) -> int:
@@ -108,14 +126,11 @@ class SimulatedModel(BaseChatModel):
         self, messages: list[BaseMessage], *_: Any, tools: Sequence[Any] = (), **__: Any
     ) -> AsyncIterator[ChatGenerationChunk]:
         trial, reply = self.trial, self.script(messages)
-        read = sum(tokens(_written(message)) + TOKENS_PER_MESSAGE for message in messages)
-        read += sum(tokens(_json(tool)) for tool in tools)
-        written, sent = tokens(_written(reply)), ""
-        trial.model_calls += 1
-        trial.tokens_in += read
-        trial.tokens_out += written
+        prompt = "".join([*map(_json, tools), *(_HEADING + _written(it) for it in messages)])
+        read, written, sent = tokens(prompt), tokens(_written(reply)), ""
+        cached = trial.charge(prompt, written)
         await trial.wait("the model", trial.speeds.first_token)
-        await asyncio.sleep(read / trial.speeds.reading)
+        await asyncio.sleep((read - cached) / trial.speeds.reading)
         for line in reply.text.splitlines(keepends=True) if self.streams else ():
             await asyncio.sleep((tokens(sent + line) - tokens(sent)) / trial.speeds.writing)
             sent += line
