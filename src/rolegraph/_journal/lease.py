@@ -14,7 +14,7 @@ from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
 from rolegraph._base.codec import digest
-from rolegraph._journal import claims, records, runs, threads, waits
+from rolegraph._journal import claims, plans, records, runs, threads, waits
 from rolegraph._journal.backlog import Backlog
 from rolegraph._journal.claims import Claim, Intent
 from rolegraph._journal.commits import Steps, Undo, Work
@@ -293,6 +293,9 @@ class Lease:
     async def _store_notes(self) -> None:
         if self._backlog or (self._behind and not self._behind.done()):
             await self.flush()
+
+    async def kept_plan(self, key: str) -> dict[str, str] | None:
+        return await self._db.do(plans.find, self._db, self.run, key)
 
     async def peek(self, intent: Intent) -> Claim:
         work = Work(self.run, lambda _: claims.peek(self._db, self.run, intent))

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar, cast
 
 from rolegraph._base.codec import decode, encode
-from rolegraph._journal import large_results, links, statements
+from rolegraph._journal import large_results, links, plans, statements
 from rolegraph._journal.database import Database
-from rolegraph._state.records import CallRecord, EndRecord, Record, read_record
+from rolegraph._state.records import CallRecord, EndRecord, PlanRecord, Record, read_record
 from rolegraph._state.snapshots import snapshot
 from rolegraph.errors import JournalError
 
@@ -38,6 +38,8 @@ def append(
         body = record.body()
         if isinstance(record, EndRecord):
             body["frame"] = large.stored(snapshot(record.frame))
+        elif isinstance(record, PlanRecord):
+            plans.follow(db, run, record)
         if thread:
             links.shorten(db, thread, record.KIND, body)
         text = encode(body)

@@ -32,6 +32,7 @@ from rolegraph._state.records import (
     EarlyRecord,
     FunctionRecord,
     Outcome,
+    PlanRecord,
     Record,
     StepRecord,
     VisitId,
@@ -156,6 +157,12 @@ class LiveWorld:
         if retraces or function.injected or markers([args, outcome.value]):
             self.record(FunctionRecord(visit=visit, node=node, outcome=outcome))
         return outcome
+
+    async def kept_plan(self, sought: PlanRecord) -> dict[str, str] | None:
+        await self.earlier(sought.visit)
+        if not (record := self._recorded.plan(sought)):
+            self.record(record := replace(sought, steps=await self._lease.kept_plan(sought.key)))
+        return record.steps
 
     async def free(self, call: CallState) -> None:
         await self._lease.free(claim_key(call), call.id)

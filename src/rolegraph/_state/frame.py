@@ -20,6 +20,7 @@ from rolegraph._base.codec import decode, digest, encode
 from rolegraph._state.demands import Demand
 from rolegraph._state.provenance import Origin
 from rolegraph._state.recall import Listed, Made, Order, certain, listed
+from rolegraph._state.reuse import Reuse
 from rolegraph._state.run_keys import id_of
 from rolegraph._state.upgrades import FORMAT, upgrade
 from rolegraph._state.waits import Approval, Confirmation, Sleep, UnknownOutcome, Wait, due_of
@@ -217,6 +218,7 @@ class Frame:
     proposal: str = ""  # The latest plan as text, even if it was refused.
     proposed: dict[str, list[str]] = field(default_factory=dict)  # By planner, since it began anew.
     judge: str | None = None  # The last evaluator to run since the latest plan.
+    reuse: Reuse | None = None  # It is replaced whole, never changed.
 
     visit: int = 0  # The number of the latest.
     began: float | None = 0.0  # By the top run's clock. None: it is a sub-agent yet to start.
