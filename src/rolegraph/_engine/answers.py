@@ -223,8 +223,8 @@ def _take_decision(graph: Graph, call: CallState, wait: Approval, record: Answer
 def _take_input(frame: Frame, name: str, answer: Any) -> None:
     """An answer may change a finished write's arguments just as a read made again may."""
     frame.input = frame.input | {name: answer}
-    origin = frame.origins.setdefault("input", Origin(parts={key: Origin() for key in frame.input}))
-    origin.parts[name] = Origin(reread_in=frame.lap)
+    origin = frame.origins.get("input") or Origin(parts={key: Origin() for key in frame.input})
+    frame.origins["input"] = Origin(parts=origin.parts | {name: Origin(reread_in=frame.lap)})
 
 
 def apply_settlements(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 from rolegraph._base.secrets import Vault
 from rolegraph._engine.calls.priority_semaphore import PrioritySemaphore
@@ -22,6 +23,8 @@ class Context:
     vault: Vault  # All that enters the frame goes through it, and so holds no secret.
     drive: Callable[[Context], Awaitable[None]]  # Runs a sub-agent until it ends or pauses.
     caller: Caller | None = None
+    # The lists that were last assigned to the state, each with the work of a walk over it.
+    weighed: dict[str, tuple[list[Any], int]] = field(default_factory=dict)
 
     @property
     def visit(self) -> VisitId:

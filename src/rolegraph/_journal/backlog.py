@@ -10,7 +10,6 @@ from collections import deque
 from collections.abc import Iterable
 from typing import Any, TypeAlias, cast
 
-from rolegraph._base.codec import encode
 from rolegraph._journal import frames, records
 from rolegraph._journal.commits import Undo
 from rolegraph._journal.database import Database
@@ -31,6 +30,7 @@ class Backlog:
         self._items: deque[Record | Snapshot] = deque()
         self._taken = 0
         self._large = Results()
+        self._latest: frames.Latest | None = None
         self._framed_in: Undo | None = None  # The transaction that last stored a frame.
 
     def __bool__(self) -> bool:
@@ -56,6 +56,7 @@ class Backlog:
         self.append(cast(list[Record], items[last + 1 :]))
         if now and now.status:
             frames.drop(self._db, self._run)
+            self._latest = None
         elif now:
             self._store_frame(snapshot(now), undo)
 
@@ -69,6 +70,7 @@ class Backlog:
 
     def _store_frame(self, frame: Snapshot, undo: Undo) -> None:
         if self._framed_in is undo:
-            self._db.send()  # One statement cannot change a row twice.
+            self._db.send()  # Statements of one kind go together, and so would overtake others.
         self._framed_in = undo
-        frames.put(self._db, self._run, encode(self._large.stored(frame)))
+        undo.callback(setattr, self, "_latest", None)
+        self._latest = frames.store(self._db, self._run, self._large.stored(frame), self._latest)

@@ -132,7 +132,8 @@ _FORMAT_2 = """
     UPDATE rolegraph_claims SET sent = (
         SELECT MIN(started) FROM rolegraph_runs WHERE id = rolegraph_claims.run)
         WHERE state IN ('started', 'unknown') AND key NOT LIKE 'key:%';
-    CREATE TABLE rolegraph_frames (run TEXT PRIMARY KEY, frame TEXT NOT NULL);
+    CREATE TABLE rolegraph_frames (
+        run TEXT NOT NULL, part INTEGER NOT NULL, frame TEXT NOT NULL, PRIMARY KEY (run, part));
     CREATE TABLE rolegraph_blobs (
         run TEXT NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (run, name));
     CREATE TABLE rolegraph_quotas (
@@ -165,7 +166,7 @@ _FORMAT_2 = """
 _FROM_TEMPORAL_TABLE = """
     INSERT INTO rolegraph_constants SELECT 'id', value FROM rolegraph_temporal WHERE run = '';
     INSERT INTO rolegraph_frames
-        SELECT run, value FROM rolegraph_temporal WHERE name = 'frame' AND value IS NOT NULL;
+        SELECT run, 0, value FROM rolegraph_temporal WHERE name = 'frame' AND value IS NOT NULL;
     INSERT INTO rolegraph_blobs
         SELECT run, name, value FROM rolegraph_temporal WHERE run != '' AND name != 'frame';
     DROP TABLE rolegraph_temporal"""
@@ -211,6 +212,7 @@ def _take_checkpoint(db: Database, run: str) -> None:
             saved = JsonPlusSerializer().loads_typed((kind, stored))
         if frame := saved["channel_values"].get("__frame__"):
             frames.put(db, run, frame)
+            db.send()
     db.change(f"DELETE {where}", thread)
 
 

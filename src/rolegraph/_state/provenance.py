@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Container, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 
-@dataclass
+@dataclass(frozen=True)
 class Origin:
     """The nearest reads that a value rests on, by their calls' ids.
 
-    A step that is itself a read has the shape `one`, or `each` with an id for every item.
+    A step that is itself a read has the shape `one`, or `each` with an id for every item. None is
+    changed after the visit that made it.
     """
 
     reads: list[str | None] = field(default_factory=list)
@@ -23,6 +24,16 @@ class Origin:
         yield self
         for part in self.parts.values():
             yield from part.walk()
+
+    def among(self, calls: Container[str]) -> Origin:
+        """Give it without the reads that are not among `calls`."""
+        if not (self.parts or any(self.reads)):
+            return self
+        reads = [read if read and read in calls else None for read in self.reads]
+        reads = reads if self.shape else [read for read in reads if read]
+        parts = {name: part.among(calls) for name, part in self.parts.items()}
+        is_same = reads == self.reads and parts == self.parts
+        return self if is_same else replace(self, reads=reads, parts=parts)
 
 
 def origin_of(paths: Iterable[tuple[str, ...]], origins: Mapping[str, Origin]) -> Origin:

@@ -38,13 +38,15 @@ class Expression:
     def names(self) -> list[str]:
         return list(dict.fromkeys(path[0] for path in self.paths))
 
-    def __call__(self, values: Mapping[str, Any]) -> Any:
+    def __call__(
+        self, values: Mapping[str, Any], weigh: Callable[[Scope, Any], None] = Scope.weigh
+    ) -> Any:
         """Evaluate over `values`, or raise `EvaluationError`."""
         scope = Scope(values)
         try:
             result = self.code(scope)
             if scope.work < MAX_WORK:  # Whatever was built is about to be copied.
-                scope.weigh(result)
+                weigh(scope, result)
         except decimal.DecimalException as error:
             cause = "division by zero" if isinstance(error, ZeroDivisionError) else "no such number"
         except (EvaluationError, ArithmeticError, TypeError, ValueError, LookupError) as error:

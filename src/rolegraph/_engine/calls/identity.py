@@ -72,20 +72,25 @@ def new_lap(frame: Frame, going_on: str | None, *, may_recheck: bool) -> None:
             call.tries, call.failure = 0, call.failure if call.has_happened else None
     frame.lap += 1
     frame.round += 1
-    origins = [*frame.origins.values()]
-    for plan in frame.plans.values():
-        origins += [plan.origin, *plan.origins.values()]
-    parts = [part for origin in origins for part in origin.walk()]
-    needed = {read for part in parts for read in part.reads} if may_recheck else set()
+    needed, before = _reads_behind_values(frame) if may_recheck else (), len(frame.calls)
     frame.calls = {
         id: call
         for id, call in frame.calls.items()
-        if id in needed or call.lap == frame.lap or _is_open(call)
+        if call.lap == frame.lap or id in needed or _is_open(call)
     }
-    for part in () if may_recheck else parts:  # Else a value that grows would keep every lap's.
-        reads = [read if read in frame.calls else None for read in part.reads]
-        part.reads = reads if part.shape else [read for read in reads if read]
+    if len(frame.calls) < before and not may_recheck:  # Else a growing value keeps every lap's.
+        frame.origins = {name: it.among(frame.calls) for name, it in frame.origins.items()}
+        for plan in frame.plans.values():
+            plan.origin = plan.origin.among(frame.calls)
+            plan.origins = {name: it.among(frame.calls) for name, it in plan.origins.items()}
     frame.rechecks, frame.early, frame.asked_before = {}, [], {}
+
+
+def _reads_behind_values(frame: Frame) -> set[str | None]:
+    origins = [*frame.origins.values()]
+    for plan in frame.plans.values():
+        origins += [plan.origin, *plan.origins.values()]
+    return {read for origin in origins for part in origin.walk() for read in part.reads}
 
 
 class _Remasked:

@@ -12,6 +12,7 @@ from rolegraph._engine.calls.pipeline import doubled
 from rolegraph._engine.calls.undo import release, undo_lap
 from rolegraph._engine.context import Context
 from rolegraph._engine.roles.controller import counter
+from rolegraph._engine.roles.growing import new_value
 from rolegraph._engine.roles.reuse import REPAIRS, drop_reused, keep_written
 from rolegraph._engine.waiting import back_off, question_at, sleep_at
 from rolegraph._engine.world import Backoff
@@ -93,7 +94,7 @@ def _assign(context: Context, edge: Edge, own: dict[str, Any]) -> None:
     if edge.assignments:
         values, assignments = frame.names() | own, edge.assignments.items()
         origins = frame.origins | {name: Origin(reread_in=frame.lap) for name in own}
-        new = {name: context.vault.admit(value(values)) for name, value in assignments}
+        new = {name: new_value(context, name, value, values) for name, value in assignments}
         parts = {name: origin_of(value.paths, origins) for name, value in assignments}
         frame.state = (frame.state or {}) | new
         old = frame.origins["state"].parts if "state" in frame.origins else {}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -42,8 +43,8 @@ async def plan(context: Context, node: Planner) -> None:
     finally:
         forget_plan(context, name)
     frame.judge = None  # Until there is a new plan, the verdict on the last one still holds.
+    origin = replace(origin, parts={key: inputs.origins[key] for key in node.bindings})
     state.bindings, state.origin = {key: inputs.values[key] for key in node.bindings}, origin
-    origin.parts = {key: inputs.origins[key] for key in node.bindings}
     if name in read_by_name(context.graph).planners:
         state.calls = _calls(context, plan_of(context, name, state), inputs.values)
     frame.plans[name] = state
