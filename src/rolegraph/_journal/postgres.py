@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import secrets
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
@@ -52,6 +53,13 @@ _LOCK = Statement(
     "", f"SELECT number FROM {_NUMBERS} WHERE pg_try_advisory_lock(number)", ("number",)
 )
 _UNLOCK = Statement("", f"SELECT pg_advisory_unlock(number) FROM {_NUMBERS}")
+_OWN_SESSION = Statement(
+    "",
+    "SELECT mark FROM json_to_recordset(%s::json) AS given (mark text) "
+    "WHERE mark = current_setting('rolegraph.session', true)",
+    ("mark",),
+)
+_SESSION_MODE = "A pooler must be in session mode."
 _UNREADABLE_URL = (
     "The journal's URL cannot be read. Write postgresql://user:password@host/database, "
     "with %-escapes for any of @ / : % or a space in the password."
@@ -99,6 +107,8 @@ class Postgres(Database):
         self._is_in_transaction = False
         self._freed: list[str] = []
         self._readers: Readers | None = None
+        self._own_mark = secrets.token_hex(8)
+        self._mark: str | None = None  # Of its session, if that is behind a pooler.
         self._is_prepared = False  # The tables are there, and of this format.
 
     def _connect(self) -> None:
@@ -136,9 +146,14 @@ class Postgres(Database):
 
     def _prepare(self) -> None:
         set_json_dumps(_json, self._link)
+        self._mark = None
         for statement in _SESSION:
             self.query(statement)
-        [(self._schema,)] = self.query("SELECT current_schema()")
+        [(self._schema, process)] = self.query("SELECT current_schema(), pg_backend_pid()")
+        if process != self._link.info.backend_pid:  # A pooler gives out numbers of its own.
+            self._mark = f"{self._own_mark}/{os.getpid()}"  # The same after it reconnects.
+            self._link.prepare_threshold = None  # Else this is what would fail first.
+            self.query("SELECT set_config('rolegraph.session', ?, false)", self._mark)
         if not self._create and "rolegraph_format" not in self.tables():
             raise JournalError(f"There is no journal in {self.name}.")
         self._migrate(self)
@@ -193,7 +208,8 @@ class Postgres(Database):
                 "grant this role its rights on them."
             )
         if isinstance(error, psycopg.OperationalError):
-            return f"cannot be reached: {text}. Check the server and the URL, then try again."
+            advice = "Check the server and the URL, then try again."
+            return f"cannot be reached: {text}. {advice}" + f" {_SESSION_MODE}" * bool(self._mark)
         return f"cannot be used: {text}."
 
     def _execute(self, sql: str | None = None, args: Sequence[Any] = ()) -> psycopg.Cursor[Any]:
@@ -247,8 +263,11 @@ class Postgres(Database):
         self._unsent = Pipeline("BEGIN", *[_GIVE_WAY] * gives_way)
         self._is_in_transaction, self._freed = True, []
         try:
+            is_own = self.soon(_OWN_SESSION, mark=self._mark) if self._mark else None
             yield
             self._wake()
+            if is_own and not is_own.get():  # Locks mean nothing if a pooler shares it out.
+                raise JournalError(f"The journal {self.name} has lost its session. {_SESSION_MODE}")
             self._unsent.add(_COMMIT, {}, self.send)
             self.unlock(*self._freed)
         except BaseException:
