@@ -31,6 +31,10 @@ class Pipeline:
         self._replies.setdefault(statement, []).append(reply := Reply(send=send))
         return reply
 
+    def extend(self, statement: Statement, rows: list[dict[str, Any]]) -> None:
+        """Add rows of which nobody will ask what came of them."""
+        self._rows.setdefault(statement, []).extend(rows)
+
     def send(
         self, link: psycopg.Connection[Any], last: str | None, args: Sequence[Any]
     ) -> psycopg.Cursor[Any]:

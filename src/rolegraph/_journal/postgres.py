@@ -247,8 +247,11 @@ class Postgres(Database):
         return reply
 
     def all_soon(self, statement: Statement, rows: Sequence[Sequence[Any]]) -> None:
-        for row in rows:
-            self.soon(statement, **dict(zip(statement.names, row, strict=True)))
+        self._unsent.extend(
+            statement, [dict(zip(statement.names, row, strict=True)) for row in rows]
+        )
+        if not self._is_in_transaction:
+            self.send()
 
     def send(self) -> None:
         if self._unsent:

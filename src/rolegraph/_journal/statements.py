@@ -43,6 +43,7 @@ class Reply:
         """Give the row that a query found, or whether a change was made."""
         if self.found is None and self._send:
             self._send()
+        self._send = None
         return self.found
 
 

@@ -73,7 +73,6 @@ class LiveWorld:
         self._zero = self._loop_time() - spent
         self._budget = graph.spec.budget.seconds or math.inf
         self._secrets = Secrets(lease, graph, invoker, may_be_lost=not is_new)
-        self._writes = Writes(lease, self._secrets, self._now, self._time_left, self._invoke)
         self._recorded = Recorded([])
         self._furthest: float = math.inf  # No earlier process has made a later visit.
         self._is_late: set[str] = set()  # Calls whose turn would come after the budget ran out.
@@ -81,6 +80,11 @@ class LiveWorld:
     @property
     def pacing(self) -> Pacing:
         return self
+
+    @property
+    def _writes(self) -> Writes:
+        """To keep it would make a cycle, and leave every run to the garbage collector."""
+        return Writes(self._lease, self._secrets, self._now, self._time_left, self._invoke)
 
     def _now(self) -> float:
         return self._loop_time() - self._zero

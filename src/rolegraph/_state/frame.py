@@ -366,9 +366,10 @@ class Frame:
         """Give what is worth storing of a run that ended. With an unknown outcome it may go on."""
         if self.all_waits():
             return self
-        ended = replace(self, files={}, values={}, origins={}, plans={}, calls={}, rechecks={})
+        emptied = "files", "values", "origins", "plans", "calls", "rechecks", "recalled", "spent"
+        parts: dict[str, Any] = {name: {} for name in emptied}
         made = self.made if self.thread else {}
-        return replace(ended, entry=None, secrets=[], recalled={}, made=made, spent={}, heard=[])
+        return replace(self, **parts, entry=None, secrets=[], made=made, heard=[])
 
     def dumps(self) -> str:
         return encode(self)

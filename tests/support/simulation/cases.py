@@ -17,9 +17,8 @@ from unittest.mock import patch
 
 from rolegraph import GraphError, load
 from rolegraph._base import secrets
-from rolegraph._base.concurrency import stop_if_cancelled
 from rolegraph._hosts.langgraph.driver import Driver
-from rolegraph._journal import cancellations
+from rolegraph._journal import cancellations, frames
 from rolegraph._runtime import invoker
 from support import in_virtual_time, now
 from support.simulation import graphs, outside
@@ -74,11 +73,14 @@ def virtual_clock(seed):
             random.setstate(state)
 
 
-async def drive_directly(driver, session, *_):
-    """Go from visit to visit without LangGraph, whose steps take half of a run's time."""
-    while not (session.frame.status or session.frame.waits):
-        await session.visit()
-        stop_if_cancelled()
+@contextlib.contextmanager
+def varied(chance):
+    """One run in ten goes through LangGraph. In half, even a small frame is stored as changes."""
+    with (
+        patch.object(Driver, "_may_go_alone", lambda *_: chance % 10 > 0),
+        patch.object(frames, "_SMALL", 0 if chance % 4 < 2 else frames._SMALL),
+    ):
+        yield
 
 
 class Subject:
@@ -100,9 +102,8 @@ class Subject:
 
     def judge(self, case):
         """Raise `Broken` if a promise does not hold. The first case must be the calm one."""
-        drive = drive_directly if case.chance % 10 else Driver.drive
         with (
-            patch.object(Driver, "drive", drive),
+            varied(case.chance),
             patch.object(Driver, "compiled", lambda _, graph: _COMPILE(self._driver, graph)),
         ):
             in_virtual_time(self._judge(case))

@@ -7,13 +7,11 @@ import random
 import tempfile
 from collections import Counter
 from pathlib import Path
-from unittest.mock import patch
 
 from rolegraph import RunError, load
-from rolegraph._hosts.langgraph.driver import Driver
 from support import in_virtual_time
 from support.simulation import desk
-from support.simulation.cases import drive_directly, virtual_clock
+from support.simulation.cases import varied, virtual_clock
 from support.simulation.outside import Broken
 from support.simulation.trial import Trial
 
@@ -98,5 +96,5 @@ def try_conversations(seed):
             await trial.hold(bounds)
         return trial.seen + Counter(conversations=3)
 
-    with patch.object(Driver, "drive", drive_directly if seed % 10 else Driver.drive):
+    with varied(seed):
         return in_virtual_time(hold())

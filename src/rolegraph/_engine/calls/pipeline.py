@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import asyncio
+import functools
+import weakref
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -75,7 +77,9 @@ class CallPipeline:
         self._turnstiles = {name: PrioritySemaphore(1) for name, tool in tools if tool.policy.rate}
         self._busy: dict[str, asyncio.Event | None] = {}  # Calls, and what their twins wait on.
         self._visit, self._pauses = context.visit, context.top.pauses
-        self.rules = Rulebook(context, earlier, self.read_afresh)
+        # A cycle would leave every visit to the garbage collector.
+        read = functools.partial(CallPipeline.read_afresh, weakref.proxy(self))
+        self.rules = Rulebook(context, earlier, read)
         self._scene = Scene(context, self.index, names, self._pauses, self.rules)
         self._remembered = {name for above in context.upwards() for name in above.frame.made}
         self._untouched: dict[str, dict[str, CallState]] = {}  # Finished reads, by tool and id.
