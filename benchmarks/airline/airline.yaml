@@ -1,5 +1,5 @@
 # tau-bench's airline policy, as rules. A run makes one call, and a thread is one conversation.
-# docs/airline.md says which parts of the policy are not here, and why.
+# docs/measurements/airline.md says which parts of the policy are not here, and why.
 version: 1
 name: airline
 description: Make one call for an airline's customer, unless the policy forbids it.

@@ -1,1 +1,1 @@
-"""Planning ahead against ReAct: latency, model calls and tokens. See docs/planning-speed.md."""
+"""Planning ahead against ReAct: latency, model calls and tokens. See docs/measurements/planning-speed.md."""

@@ -1,4 +1,4 @@
-"""docs/codes.md lists every code, and each example gives its code."""
+"""docs/reference/codes.md lists every code, and each example gives its code."""
 
 import ast
 import json
@@ -14,7 +14,7 @@ from support import BLOCK, LEDGERLY, ROOT, cli, plan, scripted, size, write
 
 from rolegraph import GraphError, InputError, load
 
-PAGE = (ROOT / "docs" / "codes.md").read_text()
+PAGE = (ROOT / "docs/reference/codes.md").read_text()
 EXAMPLES = re.findall(r"^\| `([a-z-]+)` \|.*\| `(.*)` \|$", PAGE, re.MULTILINE)
 
 

@@ -19,12 +19,16 @@ from support.providers import Provider, Reply
 
 from rolegraph import ActionModel
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # These set up, test, measure or serve. Only the files that they name are checked here.
 NOT_RUN = re.compile(
     r"(\w+=\S+ +)*(make |pip |pytest |python3 -m venv|\. |python benchmarks/|langgraph dev)"
 )
 ENDS = (0, 3, 4)  # A run may escalate or wait.
+
+
+def name_of(page):
+    return str(page.relative_to(ROOT))
 
 
 def shell(command, env):
@@ -67,7 +71,7 @@ def follow(blocks, folder, env):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if page.name != "tutorial.md"], ids=lambda page: page.name
+    "page", [page for page in PAGES if page.name != "tutorial.md"], ids=name_of
 )
 def test_the_examples_of_a_page_run(page, folder):
     text = page.read_text()
@@ -113,7 +117,7 @@ def test_every_yaml_sample_fits_the_format(folder):
                 validate(data)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_the_links_of_a_page_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
@@ -121,15 +125,15 @@ def test_the_links_of_a_page_lead_somewhere(page):
         assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings]
 
 
-def test_the_readme_leads_to_every_page():
-    assert [
-        page.name for page in PAGES[1:] if f"(docs/{page.name}" not in PAGES[0].read_text()
-    ] == []
+def test_the_contents_lead_to_every_page():
+    contents = ROOT / "docs" / "README.md"
+    pages = [page.relative_to(contents.parent) for page in PAGES[1:] if page != contents]
+    assert [page for page in pages if f"({page}" not in contents.read_text()] == []
 
 
 @pytest.mark.slow
 def test_the_example_scenarios_pass(folder):
-    for page in (PAGES[0], ROOT / "docs" / "scenarios.md"):
+    for page in (PAGES[0], ROOT / "docs/reference/scenarios.md"):
         for _, name, text in BLOCK.findall(page.read_text()):
             write(folder, name or "unused", text)
     assert cli("test").stdout.endswith("2 passed, 0 failed\n")

@@ -1,4 +1,4 @@
-"""What each fault of a real client counts as. This is the table in docs/guarantees.md."""
+"""What each fault of a real client counts as. This is the table in docs/reference/guarantees.md."""
 
 import asyncio
 import contextlib

@@ -1,7 +1,7 @@
 """What the errors of clients for HTTP, SQL, RPC, queues and mail say became of a request.
 
 They are read by their attributes and their classes' names, so no client is imported.
-docs/guarantees.md has the table that follows from this.
+docs/reference/guarantees.md has the table that follows from this.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""A type for each record of the journal. docs/journal.md lists them.
+"""A type for each record of the journal. docs/reference/journal.md lists them.
 
 Their fields are the journal's format. A field with a plain default is stored only where it differs
 from that, so one that is added with a default needs no migration.

@@ -67,7 +67,7 @@ def test_the_graph_has_no_warnings(agent):
 def test_every_case_is_tested_and_documented():
     names = {path.stem for path in (FOLDER / "cases").iterdir()}
     assert names == {*ENDINGS, "large_duplicate", "unknown_account"}
-    manual = (FOLDER.parents[1] / "docs" / "ledgerly.md").read_text()
+    manual = (FOLDER.parents[1] / "docs/examples/ledgerly.md").read_text()
     assert [name for name in names if f"| `{name}` |" not in manual] == []
 
 

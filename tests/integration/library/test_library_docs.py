@@ -7,7 +7,7 @@ from rolegraph import load
 
 pytestmark = pytest.mark.slow
 
-PAGE = (ROOT / "docs" / "library.md").read_text().partition("## What was measured")[0]
+PAGE = (ROOT / "docs/reference/library.md").read_text().partition("## What was measured")[0]
 BOUNDS = dict(re.findall(r"^\| `(\w+)` \|.*\| ([\d,]+) \|$", PAGE, re.MULTILINE))
 GRAPHS = sorted(path for path in (ROOT / "graphs").glob("*.yaml") if ".test" not in path.name)
 
