@@ -39,14 +39,16 @@ def speed(monkeypatch):
     return lambda name: importlib.import_module(f"benchmarks.speed.{name}")
 
 
-def test_every_side_of_every_measure_gives_the_right_result(tmp_path, monkeypatch):
+def test_every_side_of_every_measure_gives_the_right_result(tmp_path, monkeypatch, postgres):
     (tmp_path / "workflows.jsonl").write_text(json.dumps({"tasks": WORKFLOW}))
     monkeypatch.setenv("ROLEGRAPH_DATA", str(tmp_path))
-    done = python("-c", TINY, "--quick", "--json")
+    done = python("-c", TINY, "--quick", "--json", "--postgres", postgres.url())
     assert done.returncode == 0, done.stderr
     measures = json.loads(done.stdout)["measures"]
 
-    assert " ".join(measures) == "makespan cpu scale durable laps crowd startup order hedge"
+    assert " ".join(measures) == (
+        "makespan cpu scale growth durable laps crowd postgres startup order hedge"
+    )
     assert "fails" not in done.stdout
     for table in measures.values():
         assert {len(row) for row in table["rows"]} == {len(table["columns"])}

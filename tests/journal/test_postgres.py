@@ -12,7 +12,7 @@ import psycopg
 import pytest
 from langgraph.store.base import BaseStore
 from support import APPROVE, Bank, cli, plan, scripted, write
-from support.postgres import PASSWORD
+from support.postgres import PASSWORD, sql
 
 from rolegraph import JournalError, load, tool
 
@@ -21,12 +21,6 @@ PAYING = plan("a = pay(5)")
 
 def unique():
     return f"n{uuid.uuid4().hex}"
-
-
-def sql(url, statement):
-    with psycopg.connect(url, autocommit=True) as db:
-        cursor = db.execute(statement)
-        return cursor.fetchall() if cursor.description else None
 
 
 def hang_up(url, application):

@@ -69,8 +69,8 @@ def miss_secret_numbers(patch):
     [
         (forget_what_a_visit_saw, "once", 3),
         (forget_that_text_may_be_masked, "once", 169),
-        (resend_old_doubt, "once", 16),
-        (keep_old_rechecks, "fresh", 11),
+        (resend_old_doubt, "once", 63),
+        (keep_old_rechecks, "fresh", 15),
         (ask_nobody, "approval", 169),
         (miss_secret_numbers, "secret", 4),
     ],

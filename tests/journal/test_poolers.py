@@ -1,0 +1,60 @@
+"""PgBouncer works in session mode. In the others a run stops before it can do harm."""
+
+import asyncio
+import os
+
+import psycopg
+import pytest
+from support import APPROVE, Bank, plan, program
+
+from rolegraph import JournalError, RunBusy, load, tool
+
+PAYING = plan({"a": {"call": "pay(5)", "approve": True}})
+
+
+@pytest.fixture
+def pooled(postgres, monkeypatch):
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
+    return lambda mode: postgres.pooled(program("pgbouncer"), mode)
+
+
+async def test_in_session_mode_a_run_has_one_owner(pooled):
+    paying, may_finish = asyncio.Event(), asyncio.Event()
+
+    @tool(effect="write")
+    async def pay(amount: int):
+        paying.set()
+        await may_finish.wait()
+
+    with (
+        pooled("session") as url,
+        load(PAYING, tools=[pay], journal=url) as one,
+        load(PAYING, tools=[pay], journal=url) as other,
+    ):
+        run = await one.arun()
+        going = asyncio.create_task(other.aresume(run.id, {run.pending[0].id: APPROVE}))
+        await paying.wait()
+        with pytest.raises(RunBusy):
+            await one.aresume(run.id)
+        may_finish.set()
+        assert (await going).status == (await one.aresume(run.id)).status == "done"
+
+
+def test_in_transaction_mode_a_commit_on_another_session_is_refused(pooled):
+    bank = Bank()
+    with pooled("transaction") as url, load(PAYING, tools=[bank.keyless()], journal=url) as agent:
+        run = agent.run()
+        with psycopg.connect(url) as app:
+            app.execute("SELECT 1")  # Its open transaction holds the session that the agent had.
+            with pytest.raises(JournalError, match="A pooler must be in session mode"):
+                agent.resume(run.id, {run.pending[0].id: APPROVE})
+    assert bank.paid == []
+
+
+def test_statement_mode_is_refused_at_once(pooled):
+    with (
+        pooled("statement") as url,
+        pytest.raises(JournalError, match="A pooler must be in session mode"),
+        load(PAYING, tools=[Bank().keyless()], journal=url) as agent,
+    ):
+        agent.run()
