@@ -1,7 +1,7 @@
 """Memory that outlasts a run, in LangGraph's store, as tools for written plans.
 
 Whoever names a memory can read it. So a model gets the tools of notebook.py, which take no name.
-What is stored is described in docs/guides/memory.md, and every later version must be able to read it.
+docs/guides/memory.md describes what is stored, which every later version must be able to read.
 """
 
 import hashlib

@@ -52,7 +52,7 @@ def clock(monkeypatch):
 @pytest.fixture
 def data():
     if DATA is None:
-        pytest.skip("set ROLEGRAPH_DATA to the folder of public plans (see docs/project/development.md)")
+        pytest.skip("set ROLEGRAPH_DATA to the folder of public data (docs/project/development.md)")
     return DATA
 
 

@@ -2,7 +2,8 @@
 
     ROLEGRAPH_DATA=FOLDER python -m benchmarks.airline [--json]
 
-The folder holds airline_db.json and airline_runs.jsonl. docs/measurements/airline.md has the method.
+The folder holds airline_db.json and airline_runs.jsonl.
+docs/measurements/airline.md has the method.
 """
 
 from __future__ import annotations

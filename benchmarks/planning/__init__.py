@@ -1,1 +1,4 @@
-"""Planning ahead against ReAct: latency, model calls and tokens. See docs/measurements/planning-speed.md."""
+"""Planning ahead against ReAct: latency, model calls and tokens.
+
+See docs/measurements/planning-speed.md.
+"""

@@ -11,6 +11,7 @@ from types import EllipsisType
 from typing import (
     TYPE_CHECKING,
     Any,
+    Generic,
     Literal,
     Self,
     TypeAlias,
@@ -18,7 +19,10 @@ from typing import (
     TypeVar,
     Unpack,
     get_args,
+    overload,
 )
+
+from pydantic import BaseModel
 
 from rolegraph._base.concurrency import block_on
 from rolegraph._base.diagnostics import suggest
@@ -26,6 +30,7 @@ from rolegraph._base.forks import ForkSafeLock
 from rolegraph._checks import checked_graph
 from rolegraph._checks.report import Report, report_on
 from rolegraph._graph.graph import Graph
+from rolegraph._graph.inputs import as_mapping
 from rolegraph._graph.loader import GraphSource
 from rolegraph._graph.tools.registry import Tools
 from rolegraph._hosts import operating
@@ -35,11 +40,12 @@ from rolegraph._hosts.lifecycle import Lifecycle
 from rolegraph._hosts.selection import cancel_run, lifecycle_of
 from rolegraph._hosts.threads import Thread, message_input
 from rolegraph._hosts.ticker import Ticker
+from rolegraph._hosts.typed_output import TypedOutput
 from rolegraph._journal import Journal, Listing
 from rolegraph._state.run_keys import checked_labels, require_tenant
 from rolegraph.errors import JournalError, RunError, RunNotFound
 from rolegraph.events import Event
-from rolegraph.run import Run, RunInfo, RunStatus
+from rolegraph.run import Out, Run, RunInfo, RunStatus
 
 if TYPE_CHECKING:  # LangGraph is slow to import, and is not needed until something runs.
     from langchain_core.language_models import BaseChatModel
@@ -54,7 +60,17 @@ if TYPE_CHECKING:  # LangGraph is slow to import, and is not needed until someth
 __all__ = ["Agent", "load"]
 
 R = TypeVar("R", bound=Run)
+_Input: TypeAlias = Mapping[str, Any] | BaseModel | None
 _Tenant: TypeAlias = str | EllipsisType | None
+
+
+class _Loading(TypedDict, total=False):
+    tools: Tools
+    model: BaseChatModel | str | Mapping[str, BaseChatModel | str] | None
+    journal: str | os.PathLike[str] | None
+    store: BaseStore | None
+    temporal: str | None
+    on_change: Literal["refuse", "pin"]
 
 
 class _Settings(TypedDict, total=False):
@@ -85,7 +101,7 @@ class _Streaming(_Resuming, total=False):
 
 class _Chatting(_Starting, total=False):
     id: str | None
-    input: Mapping[str, Any] | None
+    input: _Input
     on_event: Callable[[Event], None] | None
     allow_changed: bool
 
@@ -98,6 +114,14 @@ class _Listing(TypedDict, total=False):
     labels: Mapping[str, str]
 
 
+@overload
+def load(graph: GraphSource, *, output: type[Out], **options: Unpack[_Loading]) -> Agent[Out]: ...
+
+
+@overload
+def load(graph: GraphSource, *, output: None = None, **options: Unpack[_Loading]) -> Agent[Any]: ...
+
+
 def load(
     graph: GraphSource,
     *,
@@ -107,7 +131,8 @@ def load(
     store: BaseStore | None = None,
     temporal: str | None = None,
     on_change: Literal["refuse", "pin"] = "refuse",
-) -> Agent:
+    output: Any = None,
+) -> Agent[Any]:
     """Load a graph from a file or a dict, or raise `GraphError` with all its problems.
 
     `tools` supplies what the graph `needs`, and replaces the graph's own tools of the same name.
@@ -116,11 +141,13 @@ def load(
     `store` is for functions that take a `BaseStore`; without it, they get one in the journal.
     `temporal` is the HOST:PORT of a Temporal server. Runs are then made by workers: see `serve`.
     `on_change="pin"` resumes a run that began under another version of the graph with that one.
+    `output` is a type, such as a pydantic model, that the output of each `done` run is made into.
     """
     if on_change not in ("refuse", "pin"):
         raise RunError(f"`on_change` is 'refuse' or 'pin', not {on_change!r}.")
     loaded = checked_graph(graph, tools, model)
-    return Agent(loaded, Journal(journal), store, temporal, pins=on_change == "pin")
+    typed = None if output is None else TypedOutput(loaded, output)
+    return Agent(loaded, Journal(journal), store, temporal, pins=on_change == "pin", typed=typed)
 
 
 def _statuses(given: str | Collection[str] | None) -> Collection[str]:
@@ -141,7 +168,7 @@ def _card_of(run: Run) -> str:
 Run._render = _card_of
 
 
-class Agent:
+class Agent(Generic[Out]):
     """Made by `load`. It serves any number of runs at once, from any thread or event loop.
 
     A method that touches the journal raises `JournalError` if that cannot be used, and
@@ -159,10 +186,11 @@ class Agent:
         temporal: str | None = None,
         *,
         pins: bool = False,
+        typed: TypedOutput | None = None,
     ) -> None:
         self._graph, self._journal, self._store, self._temporal = graph, journal, store, temporal
         self._lock = ForkSafeLock()
-        self._pins = pins
+        self._pins, self._typed = pins, typed
         self._made: Lifecycle | None = None
         self._ticker: Ticker | None = None
         self._is_closed = False
@@ -198,6 +226,10 @@ class Agent:
         object.__setattr__(run, "_home", agent)
         return run
 
+    def _given(self, run: R) -> R:
+        """Give a run in the caller's type. Lists are not, as they may hold older versions' runs."""
+        return self._shown(self._typed.of(run) if self._typed else run)
+
     def check(self) -> Report:
         """Give the graph's warnings, and the most that a run of it can spend."""
         return report_on(self._graph)
@@ -214,12 +246,12 @@ class Agent:
 
     def run(
         self,
-        input: Mapping[str, Any] | None = None,
+        input: _Input = None,
         *,
         run_id: str | None = None,
         thread: str | None = None,
         **options: Unpack[_Starting],
-    ) -> Run:
+    ) -> Run[Out]:
         """Run until the graph ends or pauses. An input that does not fit raises `InputError`.
 
         An id that the journal knows never starts a second run. With the same input, that run is
@@ -232,26 +264,26 @@ class Agent:
 
     async def arun(
         self,
-        input: Mapping[str, Any] | None = None,
+        input: _Input = None,
         *,
         run_id: str | None = None,
         thread: str | None = None,
         **options: Unpack[_Starting],
-    ) -> Run:
+    ) -> Run[Out]:
         """The async form of `run`."""
         return await self._start(input, run_id, thread, Options(**options))
 
     async def _start(
         self, input: Any, run: str | None, thread: str | None, options: Options
-    ) -> Run:
+    ) -> Run[Out]:
         if thread is None:
-            return self._shown((await self._lifecycle().start(input, run, options)).to_run())
+            return self._given((await self._lifecycle().start(input, run, options)).to_run())
         frame = await Thread(self._lifecycle(), thread, options).run(input, run)
-        return self._shown(frame.to_run())
+        return self._given(frame.to_run())
 
     def submit(
         self,
-        input: Mapping[str, Any] | None = None,
+        input: _Input = None,
         *,
         run_id: str | None = None,
         thread: str | None = None,
@@ -265,7 +297,7 @@ class Agent:
 
     async def asubmit(
         self,
-        input: Mapping[str, Any] | None = None,
+        input: _Input = None,
         *,
         run_id: str | None = None,
         thread: str | None = None,
@@ -279,7 +311,7 @@ class Agent:
             frame = await Thread(lifecycle, thread, settings).run(input, run_id)
         return self._shown(await self._journal.info(frame.id))
 
-    def chat(self, thread: str, text: str, **options: Unpack[_Chatting]) -> Run:
+    def chat(self, thread: str, text: str, **options: Unpack[_Chatting]) -> Run[Out]:
         """Take a user's message in a conversation. The run's `reply` is the text to show.
 
         The message answers the thread's open confirmation, or else starts its next run. Messages
@@ -289,19 +321,19 @@ class Agent:
         """
         return block_on(self.achat(thread, text, **options))
 
-    async def achat(self, thread: str, text: str, **options: Unpack[_Chatting]) -> Run:
+    async def achat(self, thread: str, text: str, **options: Unpack[_Chatting]) -> Run[Out]:
         """The async form of `chat`."""
         if not isinstance(text, str) or not text.strip():
             raise RunError(f"A message must be text that is not empty: {text!r}.")
         rest: dict[str, Any] = dict(options)
         id, emit = rest.pop("id", None), rest.pop("on_event", None)
-        given = {**(rest.pop("input", None) or {}), message_input(self._graph): text}
+        given = {**as_mapping(rest.pop("input", None) or {}), message_input(self._graph): text}
         conversation = Thread(self._lifecycle(), thread, Options(emit=emit, **rest))
-        return self._shown((await conversation.chat(text, given, id)).to_run())
+        return self._given((await conversation.chat(text, given, id)).to_run())
 
     def resume(
         self, run_id: str, answers: Mapping[str, Any] | None = None, **options: Unpack[_Resuming]
-    ) -> Run:
+    ) -> Run[Out]:
         """Answer any of a run's pending requests, by id, and go on; or go on after a crash.
 
         `by` names who answered, by default this process's user, and `groups` those that they are
@@ -313,15 +345,15 @@ class Agent:
 
     async def aresume(
         self, run_id: str, answers: Mapping[str, Any] | None = None, **options: Unpack[_Resuming]
-    ) -> Run:
+    ) -> Run[Out]:
         """The async form of `resume`."""
         run = await self._journal.key_of(run_id, options.get("tenant", ...))
         frame = await self._lifecycle().resume(run, answers or {}, Options(**options))
-        return self._shown(frame.to_run())
+        return self._given(frame.to_run())
 
     def stream(
         self,
-        input: Mapping[str, Any] | None = None,
+        input: _Input = None,
         *,
         run_id: str | None = None,
         thread: str | None = None,
@@ -335,7 +367,7 @@ class Agent:
 
     def astream(
         self,
-        input: Mapping[str, Any] | None = None,
+        input: _Input = None,
         *,
         run_id: str | None = None,
         thread: str | None = None,
@@ -344,7 +376,7 @@ class Agent:
     ) -> AsyncGenerator[Event]:
         """The async form of `stream`."""
 
-        async def go(emit: Callable[[Event], None]) -> Run:
+        async def go(emit: Callable[[Event], None]) -> Run[Out]:
             lifecycle, settings = self._lifecycle(), Options(emit=emit, **options)
             if answers is None:
                 return await self._start(input, run_id, thread, settings)
@@ -353,29 +385,29 @@ class Agent:
                     "To stream a resumed run, give `run_id` and `answers`, and no input."
                 )
             run = await self._journal.key_of(run_id, options.get("tenant", ...))
-            return self._shown((await lifecycle.resume(run, answers, settings)).to_run())
+            return self._given((await lifecycle.resume(run, answers, settings)).to_run())
 
         return events_of(go)
 
-    def cancel(self, run_id: str, *, tenant: _Tenant = ...) -> Run:
+    def cancel(self, run_id: str, *, tenant: _Tenant = ...) -> Run[Out]:
         """End a run for good. Its writes in flight finish first, and no other starts.
 
         A run that has ended is given back as it is.
         """
         return block_on(self.acancel(run_id, tenant=tenant))
 
-    async def acancel(self, run_id: str, *, tenant: _Tenant = ...) -> Run:
+    async def acancel(self, run_id: str, *, tenant: _Tenant = ...) -> Run[Out]:
         """The async form of `cancel`."""
         run = await self._journal.key_of(run_id, tenant)
-        return self._shown(await cancel_run(self._journal, run, self._temporal))
+        return self._given(await cancel_run(self._journal, run, self._temporal))
 
-    def get(self, run_id: str, *, tenant: _Tenant = ...) -> RunInfo:
+    def get(self, run_id: str, *, tenant: _Tenant = ...) -> RunInfo[Out]:
         """Give a run as it stands, wherever it goes on. It is neither resumed nor waited for."""
         return block_on(self.aget(run_id, tenant=tenant))
 
-    async def aget(self, run_id: str, *, tenant: _Tenant = ...) -> RunInfo:
+    async def aget(self, run_id: str, *, tenant: _Tenant = ...) -> RunInfo[Out]:
         """The async form of `get`."""
-        return self._shown(await self._journal.info(await self._journal.key_of(run_id, tenant)))
+        return self._given(await self._journal.info(await self._journal.key_of(run_id, tenant)))
 
     def runs(
         self, status: RunStatus | Collection[RunStatus] | None = None, **options: Unpack[_Listing]
@@ -516,8 +548,8 @@ class Agent:
 
     def as_node(
         self,
-        input: Callable[[Any], Mapping[str, Any]] | None = None,
-        output: Callable[[Run], Any] | None = None,
+        input: Callable[[Any], Mapping[str, Any] | BaseModel] | None = None,
+        output: Callable[[Run[Out]], Any] | None = None,
     ) -> Runnable[Any, Any]:
         """Give a node for a parent StateGraph, whose checkpointer, store and context it uses.
 
@@ -525,7 +557,8 @@ class Agent:
         """
         from rolegraph._hosts.langgraph.adapters import as_node
 
-        return as_node(self._embeddable(), input, output)
+        typed = (lambda run: output(self._given(run))) if output else None
+        return as_node(self._embeddable(), input, typed)
 
     def as_tool(self, *, name: str | None = None, description: str | None = None) -> BaseTool:
         """Give a LangChain tool whose arguments are the graph's inputs."""

@@ -7,13 +7,16 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from decimal import Decimal
-from typing import Any, ClassVar, Literal, TypeAlias
+from typing import Any, ClassVar, Generic, Literal, TypeAlias, cast
+
+from typing_extensions import TypeVar
 
 __all__ = ["Failure", "Request", "Run", "RunInfo", "Usage", "Wait"]
 
 Status: TypeAlias = Literal["done", "escalated", "waiting", "cancelled"]
 RunStatus: TypeAlias = Literal[Status, "queued", "running", "interrupted", "stuck"]
 RequestKind: TypeAlias = Literal["approval", "confirmation", "question", "unknown_outcome"]
+Out = TypeVar("Out", covariant=True, default=Any)
 
 
 @dataclass(frozen=True)
@@ -98,11 +101,13 @@ class _Displayed:
 
 
 @dataclass(frozen=True)
-class Run(_Displayed):
+class Run(_Displayed, Generic[Out]):
     """How a run ended, or what it waits for.
 
     `reason` and `output` are those of its last edge. `results` has the latest result of each step,
     `pending` what a person must settle, and `waits` the times and events that it waits for.
+    Under `load(output=Model)`, the `output` of a run that is `done` is a `Model`. That of any other
+    is not, so look at `status` first.
 
     A submitted run is `queued`. Only the journal gives the statuses `running`, `interrupted` for a
     run whose process has stopped, and `stuck` for one that cannot go on, for its `reason`.
@@ -111,7 +116,7 @@ class Run(_Displayed):
     id: str
     status: RunStatus
     reason: str | None = None
-    output: Any = None
+    output: Out = cast(Any, None)  # noqa: RUF009 (it is None)
     results: dict[str, Any] = field(default_factory=dict)
     failures: list[Failure] = field(default_factory=list)
     pending: list[Request] = field(default_factory=list)
@@ -128,7 +133,7 @@ class Run(_Displayed):
         if self.status == "waiting":
             questions = (request.question for request in self.pending if request.question)
             return next(questions, "That needs a person's approval, so it will take a little time.")
-        output = self.output
+        output = getattr(self.output, "reply", self.output)
         output = output.get("reply", output) if isinstance(output, dict) else output
         if output is None:
             return f"{self.status}: {self.reason}"
@@ -140,7 +145,7 @@ class Run(_Displayed):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class RunInfo(Run):
+class RunInfo(Run[Out]):
     """A `Run` as the journal holds it. It equals the `Run` that was given out for the same state.
 
     It adds the name of its `agent`, when it `started`, and when its status was last `updated`.

@@ -15,7 +15,9 @@ pytestmark = pytest.mark.slow
 
 CALLS = "me = sign_in('ada@example.com', '1815')\na = cancel_order('A7')\nb = cancel_order('B2')"
 QUESTION, CHAT = "Cancel order A7, and refund 40?", ["chat", "shop.yaml", "--model", "openai:m"]
-FILES = {name: text for _, name, text in BLOCK.findall((ROOT / "docs/guides/chat-agent.md").read_text())}
+FILES = {
+    name: text for _, name, text in BLOCK.findall((ROOT / "docs/guides/chat-agent.md").read_text())
+}
 
 
 @pytest.fixture(autouse=True)

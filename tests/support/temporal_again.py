@@ -10,6 +10,7 @@ MODULES = {
     "test_effects",
     "test_ledgerly_cases",
     "test_model_planner",
+    "test_own_steps",
     "test_prompts",
     "test_replay",
     "test_roles",

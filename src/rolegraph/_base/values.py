@@ -157,6 +157,11 @@ def _model_fields(model: pydantic.BaseModel) -> dict[str, Any]:
     return _fields(model, names) | (model.model_extra or {})
 
 
+def given_fields(model: pydantic.BaseModel) -> dict[str, Any]:
+    """Give a model's fields but for computed ones. Those that it marks as secret stay so."""
+    return _fields(model, type(model).model_fields) | (model.model_extra or {})
+
+
 def _fields(thing: Any, names: Iterable[str]) -> dict[str, Any]:
     kind: type = type(thing)
     found = {name: getattr(thing, name) for name in names}

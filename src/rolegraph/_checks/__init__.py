@@ -8,6 +8,7 @@ from rolegraph._checks.flow import check_flow
 from rolegraph._checks.likely_mistakes import check_likely_mistakes, check_supplied
 from rolegraph._checks.models import check_models
 from rolegraph._checks.names import check_names
+from rolegraph._checks.outputs import check_outputs
 from rolegraph._checks.partial_graph import RELIABLE, without_faults
 from rolegraph._checks.rules import check_rules
 from rolegraph._checks.types import check_types
@@ -59,6 +60,7 @@ def _check(graph: Graph) -> None:
         check_names(member)
         check_models(member, graph)
         check_types(member)
+        check_outputs(member)
         check_rules(member)
         check_likely_mistakes(member)
     graph.problems = [problem for member in graph.family() for problem in member.problems]

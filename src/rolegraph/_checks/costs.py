@@ -68,8 +68,7 @@ class Costs:
         return bool(runs_at_once) and reads
 
     def _of_plan(self, planner: str) -> Cost:
-        node = self._graph.spec.nodes[planner]
-        assert isinstance(node, Planner)
+        node = self._graph.spec.planners[planner]
         if planner in self._graph.plans:
             plan = self._graph.plans[planner]
             return total(self._of_step(step) for step in plan.steps.values())
@@ -183,11 +182,11 @@ def _sources(graph: Graph) -> dict[str, set[str]]:
         if site.step is None and site.edge is None:
             names = set(site.expression.names) - site.own
             behind[site.node] |= names
-            if site.trail[2] == "with" and graph.spec.nodes[site.node].role == "planner":
+            if site.trail[2] == "with" and site.node in graph.spec.planners:
                 behind[str(site.trail[3])] |= names - {site.trail[3]}
     for name, node in graph.spec.nodes.items():
         if isinstance(node, Executor):
-            behind[name] = {step for plan in graph.plans.values() for step in plan.steps}
+            behind[name] |= {step for plan in graph.plans.values() for step in plan.steps}
         elif isinstance(node, Thinker) and name in graph.functions:
             behind[name] |= graph.functions[name].parameters.keys() - node.bindings.keys()
     return behind

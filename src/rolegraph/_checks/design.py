@@ -13,7 +13,7 @@ from rolegraph._checks.routes import Routes, Stop
 from rolegraph._checks.sizes import largest
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.source import Trail
-from rolegraph._graph.spec import Edge, Evaluator, Planner
+from rolegraph._graph.spec import Edge, Evaluator
 from rolegraph.errors import Problem
 
 
@@ -74,11 +74,9 @@ def _write_ahead(routes: Routes, target: str) -> str | None:
 
 
 def _tools(graph: Graph, planner: str) -> list[str]:
-    node = graph.spec.nodes[planner]
-    assert isinstance(node, Planner)
     if planner in graph.written:
         return [step.call.tool for step in graph.written[planner].steps.values()]
-    return graph.offered(node)
+    return graph.offered(graph.spec.planners[planner])
 
 
 def _loops(routes: Routes) -> Iterator[tuple[Trail, Fault]]:
@@ -95,7 +93,7 @@ def _loops(routes: Routes) -> Iterator[tuple[Trail, Fault]]:
 
 
 def _undeclared(graph: Graph) -> Iterator[tuple[Trail, Fault]]:
-    planners = [name for name, node in graph.spec.nodes.items() if node.role == "planner"]
+    planners = graph.spec.planners
     for name in dict.fromkeys(tool for planner in planners for tool in _tools(graph, planner)):
         tool = graph.tools.get(name)
         if tool and tool.effect.kind is None and not tool.is_graph:

@@ -10,7 +10,7 @@ from rolegraph._base.expressions import Expression
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.plans import Step
 from rolegraph._graph.source import Source, Trail
-from rolegraph._graph.spec import Executor, Planner
+from rolegraph._graph.spec import Executor
 from rolegraph._graph.spec.nodes import Thinker
 
 
@@ -40,9 +40,9 @@ def _in_nodes(graph: Graph) -> Iterator[ExpressionSite]:
         trail: Trail = ("nodes", name)
         if isinstance(node, Executor) and node.take:
             yield ExpressionSite(source, (*trail, "take"), node.take, name)
+        for key, value in node.bindings.items() if isinstance(node, Executor | Thinker) else ():
+            yield ExpressionSite(source, (*trail, "with", key), value, name)
         if isinstance(node, Thinker):
-            for key, value in node.bindings.items():
-                yield ExpressionSite(source, (*trail, "with", key), value, name)
             own = frozenset(node.bindings)
             for key in ("prompt", "messages", "native", "reuse"):
                 if part := getattr(node, key, None):
@@ -61,8 +61,7 @@ def _in_nodes(graph: Graph) -> Iterator[ExpressionSite]:
 
 def _in_plans(graph: Graph) -> Iterator[ExpressionSite]:
     for planner, plan in graph.written.items():
-        node = graph.spec.nodes[planner]
-        assert isinstance(node, Planner)
+        node = graph.spec.planners[planner]
         for name, step in plan.steps.items():
             own = frozenset([*node.bindings, *step.loop_names])
             loop = [("for_each", step.for_each.source)] if step.for_each else []

@@ -61,7 +61,7 @@ def _check_edge(graph: Graph, trail: Trail, edge: Edge) -> None:
     at_target = (*trail, "to" if edge.to else edge.kind)
     if edge.target is not None and edge.target not in spec.nodes:
         graph.report(at_target, _unknown_node(edge.target, spec))
-    elif edge.repair and spec.nodes[edge.repair].role != "planner":
+    elif edge.repair and edge.repair not in spec.planners:
         message = f"`repair` goes to a planner, and '{edge.repair}' is not one."
         graph.report(at_target, Fault("edge-target", message, "Name a planner, or use `retry`."))
     if edge.for_ and edge.for_ not in spec.input:
@@ -125,7 +125,11 @@ def _check_executors(graph: Graph, flow: nx.DiGraph[str]) -> None:
     spec = graph.spec
     planners = [name for name, node in spec.nodes.items() if node.role == "planner"]
     for name, node in spec.nodes.items():
-        if not isinstance(node, Executor) or not nx.has_path(flow, spec.first, name):
+        if (
+            not isinstance(node, Executor)
+            or node.has_plan
+            or not nx.has_path(flow, spec.first, name)
+        ):
             continue
         if node.runs is not None and node.runs not in planners:
             hint = suggest(node.runs, planners, "planners")
@@ -136,4 +140,5 @@ def _check_executors(graph: Graph, flow: nx.DiGraph[str]) -> None:
         if spec.first in unplanned and nx.has_path(unplanned, spec.first, name):
             path = " -> ".join(nx.shortest_path(unplanned, spec.first, name))
             message = f"executor '{name}' can be reached with no plan to run: {path}."
-            graph.report(("nodes", name), Fault("no-plan", message, "Put a planner before it."))
+            hint = "Give it `steps` of its own, or put a planner before it."
+            graph.report(("nodes", name), Fault("no-plan", message, hint))

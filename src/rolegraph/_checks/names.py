@@ -61,7 +61,7 @@ class _Names:
         # Where the edges are already wrong, order cannot be judged.
         flawed = {"unknown-node", "no-edge", "unreachable", "no-plan"}
         self.ordered = not any(problem.code in flawed for problem in graph.problems)
-        planners = [(n, p) for n, p in self.spec.nodes.items() if isinstance(p, Planner)]
+        planners = self.spec.planners.items()
         self.complete = all(p.uses or p.prompt or name in graph.written for name, p in planners)
         self.runners = {name: graph.executors_of(name) for name, _ in planners}
 
@@ -157,12 +157,12 @@ class _Names:
         known = self._set_before(name)
         if isinstance(node, Executor):
             self._read(node.take, (*trail, "take"), known)
-        if not isinstance(node, Thinker):
-            return
-        for key, value in node.bindings.items():
+        for key, value in node.bindings.items() if isinstance(node, Executor | Thinker) else ():
             self._read(value, (*trail, "with", key), known)
             if key in RESERVED:
                 self._clash((*trail, "with", key), key, "a reserved word")
+        if not isinstance(node, Thinker):
+            return
         for key in ("prompt", "messages", "native", "reuse"):
             self._read(getattr(node, key, None), (*trail, key), known, node.bindings)
         if name in self.graph.functions:
@@ -186,8 +186,7 @@ class _Names:
                 self.graph.report((*trail, "uses"), Fault(unset.code, message, hint))
 
     def _check_plan(self, planner: str, plan: WrittenPlan) -> None:
-        node = self.spec.nodes[planner]
-        assert isinstance(node, Planner)
+        node = self.spec.planners[planner]
         known = self._set_before(*self.runners[planner]) if self.runners[planner] else self.all
         own = {*plan.steps, *node.bindings}
         for name, step in plan.steps.items():

@@ -13,7 +13,7 @@ from rolegraph._checks.routes import Route, Routes
 from rolegraph._checks.sizes import largest, longest
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.plans import Step, identifier
-from rolegraph._graph.spec import Executor, Planner
+from rolegraph._graph.spec import Executor
 from rolegraph._graph.spec.approvals import Approve
 from rolegraph._graph.spec.base import DEFAULT_TIMEOUT, MOST_DOUBLINGS
 
@@ -69,8 +69,7 @@ class Waits:
         return max(map(self._of_plan, planners), default=0)
 
     def _of_plan(self, planner: str) -> float:
-        graph, node = self._graph, self._graph.spec.nodes[planner]
-        assert isinstance(node, Planner)
+        graph, node = self._graph, self._graph.spec.planners[planner]
         if planner in graph.plans:
             return sum(self._of_step(*step) for step in graph.plans[planner].steps.items())
         each = max(map(self._of_tool, graph.offered(node)), default=0)

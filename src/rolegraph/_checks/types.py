@@ -12,7 +12,7 @@ from rolegraph._graph.tools.schemas import Shape
 
 
 def check_types(graph: Graph) -> None:
-    shapes = _shapes(graph)
+    shapes = known_shapes(graph)
     for site in sites(graph):
         known = {n: shapes[n] for n in site.expression.names if n in shapes and n not in site.own}
         faults = field_faults(site.expression, known)
@@ -27,7 +27,7 @@ def check_types(graph: Graph) -> None:
                     graph.problems.append(plan.source.problem((*plan.trail, name, "call"), fault))
 
 
-def _shapes(graph: Graph) -> dict[str, Shape]:
+def known_shapes(graph: Graph) -> dict[str, Shape]:
     shapes = {"input": input_shape(graph), "meta": calls_shape(graph)}
     steps = [pair for plan in graph.written.values() for pair in plan.steps.items()]
     uses = Counter(name for name, _ in {(name, step.call.tool) for name, step in steps})

@@ -156,7 +156,7 @@ class Verdicts:
                 target = (route.target, after) if route.target else None
                 moves.append(((route.source, holds), target, route))
         origin = Stop(planner) if self._is_model(planner) else self._routes.start
-        return _Paths(moves, (origin, False), (Stop(executor), True))
+        return _Paths(moves, (origin, planner == executor), (Stop(executor), True))
 
     def _is_model(self, planner: str) -> bool:
         return getattr(self._nodes[planner], "prompt", None) is not None

@@ -62,8 +62,7 @@ def writes_in(routes: Routes) -> Iterator[Write]:
     stopping, heeded = Verdicts(routes, must_stop=True), Verdicts(routes, must_stop=False)
     for executor, planners in routes.planners.items():
         for planner in sorted(planners):
-            node = graph.spec.nodes[planner]
-            assert isinstance(node, Planner)
+            node = graph.spec.planners[planner]
             maker = "model" if node.prompt else "function" if node.uses else "file"
             calls = [c for c in _calls(graph, planner, node) if _writes(graph.tools.get(c[0]))]
             judged = stopping.before(planner, executor) if calls else []

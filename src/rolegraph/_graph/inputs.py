@@ -10,18 +10,22 @@ from pydantic import BaseModel, Secret, SecretStr
 from rolegraph._base.diagnostics import Fault, suggest
 from rolegraph._base.secrets import LostSecret, Vault, markers
 from rolegraph._base.sizes import admit_sized
-from rolegraph._base.values import Unstorable, type_name
+from rolegraph._base.values import Unstorable, given_fields, type_name
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.source import Source
 from rolegraph._graph.spec import Input
 from rolegraph.errors import InputError, RunError
 
 
+def as_mapping(given: Any) -> Any:
+    return given_fields(given) if isinstance(given, BaseModel) else given
+
+
 def accept_input(graph: Graph, given: Any, vault: Vault) -> dict[str, Any]:
     """Give the input as values, or raise `InputError`. A `Source` lends its positions."""
     source = given if isinstance(given, Source) else Source("<input>", given)
     data = {} if source.data is None else source.data
-    data = dict(data) if isinstance(data, BaseModel) else data
+    data = as_mapping(data)
     declared = graph.spec.input
     if not isinstance(data, Mapping):
         hint = suggest("", declared, "inputs")
@@ -50,7 +54,7 @@ def accept_input(graph: Graph, given: Any, vault: Vault) -> dict[str, Any]:
 def accept_value(name: str, spec: Input, given: Any, vault: Vault) -> Any:
     def admit(given: Any) -> Any:
         value = spec.accept(given, f"the input '{name}'")
-        if spec.secret and value is not None and not isinstance(value, SecretStr):
+        if spec.secret and value is not None and not isinstance(value, SecretStr | Secret):
             value = Secret(value)
         return vault.admit(value)
 

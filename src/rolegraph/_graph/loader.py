@@ -217,8 +217,8 @@ def _load_function(reference: str, folder: Path | None) -> Function:
 
 
 def _read_plans(graph: Graph, reader: Reader) -> None:
-    for name, node in graph.spec.nodes.items():
-        if isinstance(node, Planner) and not (node.prompt or node.uses):
+    for name, node in graph.spec.planners.items():
+        if not (node.prompt or node.uses):
             with graph.reporting("nodes", name, "plan"):
                 graph.written[name] = _read_plan(graph, name, node, reader)
 

@@ -89,6 +89,11 @@ class Visit:
     requests: dict[str, Request] = field(default_factory=dict)  # Of all its pauses, by id.
 
     @property
+    def steps(self) -> dict[str, str] | None:
+        """The calls that a planner planned, or that an executor has of its own, as text."""
+        return self.value["steps"] if self.value and self.role in ("planner", "executor") else None
+
+    @property
     def name(self) -> str:
         return "/".join(filter(None, (self.within, self.node or _UNFINISHED)))
 

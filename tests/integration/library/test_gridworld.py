@@ -31,7 +31,9 @@ def figures(run, what):
 def test_a_copy_of_the_folder_prints_the_picture_in_the_docs(folder):
     shutil.copytree(GRIDWORLD, folder / "mine")
     result = cli("run", "mine/race.yaml")
-    picture = (ROOT / "docs/examples/gridworld.md").read_text().split("```text\n")[1].split("```")[0]
+    picture = (
+        (ROOT / "docs/examples/gridworld.md").read_text().split("```text\n")[1].split("```")[0]
+    )
     assert result.returncode == 0
     assert "20 moves" in picture
     assert result.stdout.endswith(picture)

@@ -52,6 +52,8 @@ class _Writer:
         count = rng.choice([1, 1, 2] if self.depth else [1, 1, 2, 2, 3])
         for stage in range(count):
             self.stage(stage, is_last=stage == count - 1)
+        for stage in range(count):
+            self.give_steps_to_the_executor(f"plan{stage}", f"act{stage}")
         is_secret = card and not self.depth
         inputs = {"path": "str", "n": "int", "odd": "Any", "noise": {"type": "Any", "default": 0}}
         inputs["card"] = {"type": card, "secret": True} if is_secret else "Any"
@@ -71,6 +73,15 @@ class _Writer:
             **({"state": {"n": "0", "log": "[]"}} if self.has_state else {}),
             **({"budget": budget} if budget else {}),
         }
+
+    def give_steps_to_the_executor(self, plan, act):
+        if len(self.nodes[plan].get("steps", ())) != 2 or "take" in self.nodes[act]:
+            return
+        self.nodes[act]["steps"] = self.nodes.pop(plan)["steps"]
+        del self.nodes[act]["runs"], self.edges[plan]
+        for ways in self.edges.values():
+            for edge in ways if isinstance(ways, list) else [ways] * isinstance(ways, dict):
+                edge |= {key: act for key, target in edge.items() if target == plan}
 
     def policies(self):
         reads = self.rng.choice([{"hedge": 0.2}, {"concurrency": 1}, {"rate": "2/second"}, {}, {}])

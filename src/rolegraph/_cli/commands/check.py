@@ -131,7 +131,7 @@ def plan(
 
     with quiet():
         loaded = load_graph(graph, tools)
-    planners = [name for name, node in loaded.spec.nodes.items() if node.role == "planner"]
+    planners = list(loaded.spec.planners)
     if planner and planner not in planners:
         raise RunError(f"There is no planner '{planner}'. {suggest(planner, planners, 'planners')}")
     plans = {name: anatomy(loaded, name) for name in ([planner] if planner else planners)}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from rolegraph._base.codec import digest
+from rolegraph._base.diagnostics import Fault
 from rolegraph._base.expressions import EvaluationError
 from rolegraph._base.values import Unstorable
 from rolegraph._engine.calls import identity
@@ -17,6 +18,7 @@ from rolegraph._engine.roles.reuse import REPAIRS, drop_reused, keep_written
 from rolegraph._engine.waiting import back_off, question_at, sleep_at
 from rolegraph._engine.world import Backoff
 from rolegraph._graph.spec import Edge, Executor
+from rolegraph._graph.spec.outputs import as_declared
 from rolegraph._state.provenance import Origin, origin_of
 from rolegraph.run import Failure, Status
 
@@ -38,8 +40,8 @@ async def take(context: Context, index: int) -> None:
     frame.taking = None
     _assign(context, edge, woken or {})
     if edge.target is None:
-        output = context.vault.admit(edge.output(frame.names())) if edge.output else None
-        end(context, "done" if edge.kind == "stop" else "escalated", edge.reason, output)
+        status: Status = "done" if edge.kind == "stop" else "escalated"
+        end(context, status, edge.reason, _output(context, edge))
         return
     frame.taken[count] = before + 1
     if edge.ask:
@@ -60,6 +62,16 @@ async def take(context: Context, index: int) -> None:
     if edge.backoff or asked:
         backoff = Backoff(doubled(edge.backoff or 0, before), asked, context.visit, "edge", True)
         frame.waits = [*filter(None, [await back_off(context, backoff)])]
+
+
+def _output(context: Context, edge: Edge) -> Any:
+    output = context.vault.admit(edge.output(context.frame.names())) if edge.output else None
+    if edge.kind != "stop" or (declared := context.graph.spec.output) is None:
+        return output
+    try:
+        return context.vault.admit(as_declared(declared, output))
+    except Fault as fault:
+        raise EvaluationError(f"at `stop: {edge.stop}`, {fault}") from None
 
 
 def _plan_under_way(context: Context, target: str) -> str | None:

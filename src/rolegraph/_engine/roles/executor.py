@@ -1,4 +1,4 @@
-"""The executor runs the latest plan, or the next few steps of it."""
+"""The executor runs its own steps, the latest plan, or the next few steps of that."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from rolegraph._engine.calls.pipeline import CallPipeline
 from rolegraph._engine.calls.steps import StepRunner
 from rolegraph._engine.context import Context
 from rolegraph._engine.roles.model_planner import with_results
-from rolegraph._engine.roles.planner import plan_of
+from rolegraph._engine.roles.planner import plan_of, plan_own_steps
 from rolegraph._graph.plans import Plan
 from rolegraph._graph.spec import Executor
 from rolegraph._state.frame import Entry, Frame, PlanState
@@ -21,6 +21,9 @@ from rolegraph.run import Failure
 async def execute(context: Context, node: Executor) -> list[Failure]:
     """Run all that can run. Requests for approval are left in the frame."""
     frame, name = context.frame, context.frame.at
+    is_entered = frame.entry is not None and frame.entry.node == name and name in frame.plans
+    if node.has_plan and not is_entered:
+        plan_own_steps(context)
     planner = node.runs or frame.planner
     if planner is None or planner not in frame.plans:
         raise ToolFailure("invalid", f"there is no plan to run: planner '{planner}' has made none")

@@ -43,12 +43,32 @@ async def plan(context: Context, node: Planner) -> None:
     finally:
         forget_plan(context, name)
     frame.judge = None  # Until there is a new plan, the verdict on the last one still holds.
-    origin = replace(origin, parts={key: inputs.origins[key] for key in node.bindings})
-    state.bindings, state.origin = {key: inputs.values[key] for key in node.bindings}, origin
+    _bind(state, inputs, origin)
     if name in read_by_name(context.graph).planners:
         state.calls = _calls(context, plan_of(context, name, state), inputs.values)
     frame.plans[name] = state
-    frame.set(name, value, origin)
+    frame.set(name, value, state.origin)
+
+
+def plan_own_steps(context: Context) -> None:
+    """Be the planner of an executor that has steps. The latest plan is still a planner's."""
+    name, state = context.frame.at, PlanState()
+    try:
+        _bind(state, Inputs.of(context, context.graph.spec.planners[name]), Origin())
+    finally:
+        forget_plan(context, name)
+    context.frame.plans[name] = state
+
+
+def _bind(state: PlanState, inputs: Inputs, origin: Origin) -> None:
+    state.bindings = {key: inputs.values[key] for key in inputs.node.bindings}
+    state.origin = replace(origin, parts={key: inputs.origins[key] for key in state.bindings})
+
+
+def calls_as_text(context: Context, plan: Plan) -> dict[str, str]:
+    calls = {step: spec.call.text for step, spec in plan.steps.items()}
+    admitted: dict[str, str] = context.vault.admit(calls)
+    return admitted
 
 
 def _calls(context: Context, plan: Plan, values: dict[str, Any]) -> list[dict[str, Any]]:
@@ -77,7 +97,7 @@ async def _plan_without_model(inputs: Inputs, node: Planner) -> tuple[PlanState,
     compiled = plan_of(context, context.frame.at, state)
     if node.uses:
         _verify(context, node, compiled, inputs.values)
-    calls = context.vault.admit({step: spec.call.text for step, spec in compiled.steps.items()})
+    calls = calls_as_text(context, compiled)
     if any(getattr(other, "prompt", None) for other in context.graph.spec.nodes.values()):
         context.frame.proposal = "\n".join(f"{step} = {call}" for step, call in calls.items())
     return state, {"steps": calls}, origin

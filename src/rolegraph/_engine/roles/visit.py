@@ -20,7 +20,7 @@ from rolegraph._engine.roles.edges import end, out_of_budget, take
 from rolegraph._engine.roles.evaluator import evaluate
 from rolegraph._engine.roles.executor import execute
 from rolegraph._engine.roles.observer import observe
-from rolegraph._engine.roles.planner import forget_plan, plan
+from rolegraph._engine.roles.planner import calls_as_text, forget_plan, plan
 from rolegraph._graph.spec import Evaluator, Executor, Observer, Planner
 from rolegraph._state.provenance import Origin
 from rolegraph._state.records import DecisionRecord, NodeRecord
@@ -112,6 +112,8 @@ async def _work_and_choose(context: Context) -> None:
     if frame.stage != "failing" and (failures or is_fresh or role == "controller"):
         frame.failures = failures
     value = None if role in ("executor", "controller") else frame.values.get(name)
+    if role == "executor" and (own := context.graph.plans.get(name)):
+        value = {"steps": calls_as_text(context, own)}
     context.world.record(
         NodeRecord(
             visit=context.visit, node=name, role=role, value=value, failures=failures, seconds=now
@@ -177,7 +179,7 @@ def _unset_skipped(context: Context, failed: str, skipped: list[str]) -> None:
         if step in frame.values
     }
     for name in skipped:
-        if nodes[name].role == "planner":
+        if name in context.graph.spec.planners:
             forget_plan(context, name)
         elif nodes[name].role == "executor" and name in frame.values:
             frame.unset(step for step in frame.values[name]["results"] if step not in nodes)

@@ -13,7 +13,7 @@ from rolegraph._graph.source.reader import Reader
 from rolegraph.errors import GraphError
 
 _MOST_BASES = 20
-_SHORT_FORMS = {"input": "type", "models": "name"}
+_SHORT_FORMS = {"input": "type", "output": "type", "models": "name"}
 
 
 def with_bases(source: Source, reader: Reader, limits: Limits, below: int = 0) -> Source:

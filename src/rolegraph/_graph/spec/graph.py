@@ -6,7 +6,15 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag, WithJsonSchema, model_validator
+from pydantic import (
+    BeforeValidator,
+    Discriminator,
+    Field,
+    Tag,
+    WithJsonSchema,
+    field_validator,
+    model_validator,
+)
 
 from rolegraph._base.diagnostics import Fault
 from rolegraph._graph.spec.base import (
@@ -24,7 +32,8 @@ from rolegraph._graph.spec.base import (
 from rolegraph._graph.spec.edges import Edge
 from rolegraph._graph.spec.inputs import Input
 from rolegraph._graph.spec.models import ModelSpec, Money, PromptTool
-from rolegraph._graph.spec.nodes import Node, Steps
+from rolegraph._graph.spec.nodes import Executor, Node, Planner, Steps
+from rolegraph._graph.spec.outputs import Output
 from rolegraph._graph.spec.policies import Policy
 from rolegraph._graph.spec.servers import GraphTool, ServerTools
 
@@ -98,6 +107,7 @@ class GraphSpec(_File):
     needs: Annotated[Names, "Tools that the caller supplies. ... is any others."] = []
     policies: Annotated[dict[str, Policy], "Rules for every call of a tool."] = {}
     input: Annotated[dict[Key, Input], "What a run is given."] = {}
+    output: Annotated[Output | None, "What a run gives when it stops: a type, or fields."] = None
     state: Annotated[dict[Key, Expr], "Loop variables, with their first values."] = {}
     keep: Annotated[Names, "The state variables that a thread's next run starts with."] = []
     yes_words: Annotated[list[Text], listed, "The messages that confirm a call."] = YES_WORDS
@@ -106,6 +116,26 @@ class GraphSpec(_File):
     start: Annotated[str | None, "The node to begin at, if not the first."] = None
     nodes: Annotated[dict[Name, Node], Field(min_length=1), "The nodes by name."]
     edges: Annotated[dict[str, Edges], "Each node's way out."]
+
+    @field_validator("nodes")
+    @classmethod
+    def _name_own_plans(cls, nodes: dict[str, Node]) -> dict[str, Node]:
+        """An executor with steps of its own is its own planner."""
+        return {
+            name: node.model_copy(update={"runs": name})
+            if isinstance(node, Executor) and node.has_plan
+            else node
+            for name, node in nodes.items()
+        }
+
+    @cached_property
+    def planners(self) -> dict[str, Planner]:
+        """The nodes that make plans: planners, and executors with steps of their own."""
+        return {
+            name: node if isinstance(node, Planner) else node.as_planner()
+            for name, node in self.nodes.items()
+            if isinstance(node, Planner) or (isinstance(node, Executor) and node.has_plan)
+        }
 
     @property
     def first(self) -> str:

@@ -19,6 +19,7 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Secret,
     SecretStr,
     TypeAdapter,
     ValidationError,
@@ -29,7 +30,7 @@ from rolegraph._base.diagnostics import Fault, suggest
 from rolegraph._base.expressions import parse
 from rolegraph._base.expressions.operations import exact
 from rolegraph._base.sizes import objects_in
-from rolegraph._base.values import MAX_INT_BITS, Written
+from rolegraph._base.values import MAX_INT_BITS, Written, given_fields
 from rolegraph._graph.spec.base import Flag, Model, Text, parsed_by
 
 _ROLES = {"human": "user", "ai": "assistant", "developer": "system"}
@@ -155,6 +156,16 @@ def _is_vast(number: Any) -> bool:
     return isinstance(number, int) and number.bit_length() > MAX_INT_BITS
 
 
+def _opened(value: Any, depth: int) -> Any:
+    """Give each model as a mapping, as deep as a declared type goes."""
+    value = given_fields(value) if isinstance(value, BaseModel) else value
+    if depth and isinstance(value, list | tuple):
+        return [_opened(item, depth - 1) for item in value]
+    if depth and isinstance(value, dict):
+        return {key: _opened(item, depth - 1) for key, item in value.items()}
+    return value
+
+
 def _number(data: Any) -> Decimal:
     if isinstance(data, bool) or not isinstance(data, int | float | Decimal):
         raise Fault("wrong-type", "this must be a number.")
@@ -201,8 +212,11 @@ class Input(Model):
             if self.type.annotation is Any or not self.type.accepts(value):
                 with contextlib.suppress(ValueError, RecursionError, ArithmeticError):
                     value = json.loads(value, parse_float=Written)
-        if isinstance(value, BaseModel) and self.type.text.startswith("dict"):
-            value = dict(value)
+        if isinstance(value, Secret):  # A model has marked the field.
+            hiding = self.model_copy(update={"secret": True})
+            return Secret(hiding.accept(value.get_secret_value(), subject))
+        if "dict" in (text := self.type.text):
+            value = _opened(value, text.count("dict") + text.count("list") - 1)
         if isinstance(value, Written) and "Decimal" in self.type.text:
             value = value.exact
         if isinstance(value, SecretStr) and self.type.accepts(value.get_secret_value()):

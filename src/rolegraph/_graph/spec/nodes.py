@@ -124,13 +124,51 @@ class Planner(Thinker):
 
 
 class Executor(_Node):
-    role: Annotated[Literal["executor"], "Runs the latest plan."]
+    role: Annotated[Literal["executor"], "Runs its own steps, or else the latest plan."]
+    steps: Annotated[Steps | None, "Calls by name, or a block of statements."] = None
+    plan: Annotated[str | None, "A file of steps."] = None
+    goal: Annotated[Text, "What its own steps are for."] = ""
+    bindings: Annotated[dict[Key, Expr], "Further names for its own steps."] = Field(
+        {}, alias="with"
+    )
     concurrency: Annotated[Positive, "Calls at once."] = 64
     order: Annotated[
         Literal["longest_path", "arrival"], "Which waiting call gets a free place."
     ] = "longest_path"
     runs: Annotated[str | None, "The planner whose plan it runs."] = None
     take: Annotated[Expr | None, "Run only so many more steps."] = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_blanks(cls, data: Any) -> Any:
+        """Left blank, its steps would give way to another node's."""
+        for key in ("steps", "plan") if isinstance(data, Mapping) else ():
+            if data.get(key, ...) is None:
+                raise Fault("wrong-type", f"`{key}` is empty.", "Give it a value, or remove it.")
+        return data
+
+    @model_validator(mode="after")
+    def _has_one_plan(self) -> Self:
+        given = [key for key in ("steps", "plan", "runs") if getattr(self, key) is not None]
+        if len(given) > 1:
+            message = f"this executor has both `{given[0]}` and `{given[1]}`."
+            raise Fault("conflicting-keys", message, "Keep one of them.")
+        if self.take and self.has_plan:
+            message = "`take` spreads a planner's plan over several visits, not an executor's own."
+            raise Fault("conflicting-keys", message, f"Move `{given[0]}` to a planner before it.")
+        if (self.goal or self.bindings) and not self.has_plan:
+            message = f"`{'goal' if self.goal else 'with'}` means nothing without steps of its own."
+            raise Fault("conflicting-keys", message, "Move it to the planner.")
+        return self
+
+    @property
+    def has_plan(self) -> bool:
+        return self.steps is not None or self.plan is not None
+
+    def as_planner(self) -> Planner:
+        """Give the planner that its own steps stand for."""
+        own = {key: getattr(self, key) for key in ("steps", "plan", "goal", "bindings")}
+        return Planner.model_construct(role="planner", **own)
 
 
 class Observer(Thinker):

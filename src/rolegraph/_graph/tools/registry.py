@@ -25,6 +25,7 @@ from rolegraph._graph.source.files import portable, shipped_hint
 from rolegraph._graph.spec import GraphSpec, Policy
 from rolegraph._graph.spec.approvals import Approve
 from rolegraph._graph.spec.models import PromptTool, reply_model
+from rolegraph._graph.spec.outputs import schema_of
 from rolegraph._graph.spec.policies import RULES
 from rolegraph._graph.tools.conditions import holds
 from rolegraph._graph.tools.declaration import MARK
@@ -139,9 +140,10 @@ class Tool:
         about_it = (
             description or spec.description or next(filter(None, goals), f"Run the agent {name}.")
         )
-        return cls(
+        tool = cls(
             function.name, function, Policy(), (), about_it, is_graph=True, max_depth=max_depth
         )
+        return tool if spec.output is None else replace(tool, result_schema=schema_of(spec.output))
 
     @cached_property
     def returns(self) -> Shape:

@@ -11,11 +11,12 @@ from typing import Any
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 from langgraph.runtime import get_runtime
+from pydantic import BaseModel
 
 from rolegraph._base.codec import plain
 from rolegraph._base.concurrency import block_on
 from rolegraph._base.secrets import Vault
-from rolegraph._graph.inputs import accept_input
+from rolegraph._graph.inputs import accept_input, as_mapping
 from rolegraph._graph.plans import identifier
 from rolegraph._graph.tools.registry import Tool
 from rolegraph._hosts.langgraph.compile import FRAME, ending
@@ -28,14 +29,14 @@ from rolegraph.run import Run
 
 def as_node(
     lifecycle: Lifecycle,
-    input: Callable[[Any], Mapping[str, Any]] | None,
+    input: Callable[[Any], Mapping[str, Any] | BaseModel] | None,
     output: Callable[[Run], Any] | None,
 ) -> Runnable[Any, Any]:
     graph, compiled = lifecycle.graph, compile_graph(lifecycle, None, None)
 
     def given(state: Any) -> dict[str, Any]:
         if input:
-            return dict(input(state))
+            return dict(as_mapping(input(state)))
         fields = state if isinstance(state, Mapping) else vars(state)
         return {name: fields[name] for name in graph.spec.input if name in fields}
 

@@ -56,6 +56,8 @@ def worded_approval(it: Approve) -> str:
 def _work(graph: Graph, name: str) -> list[str]:
     """Say briefly what does a node's work."""
     node = graph.spec.nodes[name]
+    if isinstance(node, spec.Executor) and node.has_plan:
+        return [plural(len(graph.plans[name].steps), "step")]
     if isinstance(node, spec.Executor):
         runs = [f"runs {node.runs}"] if node.runs else []
         return runs + ([f"take {node.take.text}"] if node.take else [])

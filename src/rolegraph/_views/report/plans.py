@@ -48,7 +48,7 @@ def proposals_of(history: RunHistory) -> list[Proposal]:
     causes: dict[str, Visit] = {}
     for visit in history.visits:
         agent = visit.within
-        if visit.role == "planner":
+        if visit.role == "planner" or visit.steps:
             new, last = Proposal(visit, _lines(visit)), previous.get(agent)
             cause = causes.pop(agent, None)
             if last and last.decision and _repairs(last.decision, visit.node):

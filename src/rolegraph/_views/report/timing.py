@@ -61,8 +61,7 @@ class _Waits:
         self._texts: dict[CallAttempt, str] = {}
         steps: defaultdict[str, dict[str, str]] = defaultdict(dict)
         for visit in history.visits:
-            if visit.role == "planner" and visit.value:
-                steps[visit.within] |= visit.value["steps"]
+            steps[visit.within] |= visit.steps or {}
             self._texts |= {
                 call: steps[visit.within].get(call.record.step, "") for call in visit.calls
             }

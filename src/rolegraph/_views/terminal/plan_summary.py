@@ -21,8 +21,7 @@ _EXHAUSTED = Edge.model_validate({"escalate": "exhausted"})  # Where a node's on
 
 
 def anatomy(graph: Graph, name: str) -> dict[str, Any]:
-    node = graph.spec.nodes[name]
-    assert isinstance(node, Planner)
+    node = graph.spec.planners[name]
     plan, stretch = graph.plans.get(name), _stretch(graph, name)
     tools = (
         {n: s.call.tool for n, s in plan.steps.items()}
@@ -53,8 +52,7 @@ def anatomy(graph: Graph, name: str) -> dict[str, Any]:
 
 def _stretch(graph: Graph, planner: str) -> list[str]:
     nodes = graph.spec.nodes
-    others = [name for name, node in nodes.items() if node.role == "planner" and name != planner]
-    flow = nx.restricted_view(graph.flow, others, [])
+    flow = nx.restricted_view(graph.flow, graph.spec.planners.keys() - {planner}, [])
     starts = [planner, *graph.executors_of(planner)]
     reached = set(starts).union(*(nx.descendants(flow, start) for start in starts))
     return [name for name in nodes if name in reached]
@@ -138,7 +136,7 @@ def _loops_or_hands_over(graph: Graph, planner: str, edge: Edge) -> bool:
         return False
     if edge.max or edge.wait:
         return True
-    return edge.target != planner and graph.spec.nodes[edge.target].role == "planner"
+    return edge.target != planner and edge.target in graph.spec.planners
 
 
 def _chooses(graph: Graph, name: str) -> bool:
