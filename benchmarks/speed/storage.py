@@ -68,6 +68,9 @@ def laps(bench: Bench) -> Table:
         table.rows.append([label, *stored, grew, *cpu, slowed])
         if label == OURS:
             table.targets.append(Target("growth in the bytes stored for a lap", grew, LINEAR))
+    for n in sizes:
+        times = ratio(*(found[label, n].median("cpu") for label in sides))
+        table.targets.append(Target(f"CPU for each of {n} laps ÷ LangGraph's best", times, 1))
     return table
 
 

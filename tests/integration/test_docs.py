@@ -122,7 +122,8 @@ def test_the_links_of_a_page_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
         headings = re.findall(r"^#+ (.*)$", target.read_text(errors="replace"), re.MULTILINE)
-        assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings]
+        anchors = [re.sub(r"[^\w -]", "", it.lower()).replace(" ", "-") for it in headings]
+        assert not anchor or anchor in anchors
 
 
 def test_the_contents_lead_to_every_page():
