@@ -18,8 +18,11 @@ class Report:
     """What `Agent.check` finds out about a graph without running it.
 
     - `problems`: its warnings, by file and line. A graph with errors does not load at all.
-    - `bounds`: the most that one run can spend, and why every run ends.
-    - `writes`: by tool, who can plan each write, and what stands before it on every path.
+    - `bounds`: the most that one run can spend, as `visits`, `tool_calls`, `model_calls`, `writes`
+      and `seconds`. Each is None if the graph sets no limit. `proof` says why every run ends.
+    - `writes`: for each tool that is not a declared read, the `planners` that can plan it, and the
+      `rules`, `approvals` and `verdicts` that stand before it on every path. `unguarded` lists the
+      planners that can reach it with none of those.
     """
 
     problems: list[Problem]

@@ -18,6 +18,7 @@ from rolegraph._engine.world import Attempt
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.inputs import accept_value
 from rolegraph._hosts.langgraph.driver import Driver
+from rolegraph._hosts.pinned_graphs import released_graph
 from rolegraph._hosts.readiness import require_tools
 from rolegraph._hosts.session import Session
 from rolegraph._runtime.replay import ReplayWorld, Unrecorded
@@ -29,6 +30,7 @@ from rolegraph._state.records import (
     BackoffRecord,
     CallRecord,
     EndRecord,
+    GraphRecord,
     NodeRecord,
     PauseRecord,
 )
@@ -47,7 +49,12 @@ class Difference:
 
 @dataclass(frozen=True)
 class Replay:
-    """What `Agent.replay` gives for the run `id`."""
+    """What `Agent.replay` found for the run `id`.
+
+    `difference` is None if the graph would do just what the run did. Otherwise it is the first
+    difference, with its `kind` (`decision`, `call` or `output`), the `node` where it arose, and in
+    words what was `recorded` and what was `replayed`.
+    """
 
     id: str
     difference: Difference | None  # The first, or None where the run would go as it went.
@@ -67,16 +74,25 @@ class Replayer:
     def __init__(self, graph: Graph) -> None:
         require_tools(graph)
         self._graph, self._driver = graph, Driver()
+        self._versions = [graph]  # Then, once a run has not matched, that with the library of 0.1.
+
+    async def _graph_for(self, history: RunHistory) -> Graph:
+        """A run of Rolegraph 0.1 meets the shipped graphs that it had, if nothing else differs."""
+        files = history.of(GraphRecord)[-1].files
+        if len(self._versions) == 1 and files != self._graph.all_files():
+            self._versions.append(await released_graph(self._graph) or self._graph)
+        return next((it for it in self._versions if it.all_files() == files), self._graph)
 
     async def replay(self, history: RunHistory) -> Replay:
-        graph, run, vault = self._graph, history.row.id, Vault(history.row.id)
-        given = self._input(run, history.start.input)
+        graph, run, vault = await self._graph_for(history), history.row.id, Vault(history.row.id)
+        given = _input(graph, run, history.start.input)
         frame = history.start.frame(run, graph.spec.first, given)
         run = id_of(run)
         world, missing = ReplayWorld(history, vault), None
         try:
             context = Context(graph, frame, world, vault, self._driver.drive_subagent)
-            await self._play(_Replaying(context, history.of(AnswerRecord)), history.start.embedded)
+            session = _Replaying(context, history.of(AnswerRecord))
+            await self._play(graph, session, history.start.embedded)
         except Unrecorded as unrecorded:
             missing = _wanted(*unrecorded.args)
         end = min(_break(history), _race(history))
@@ -90,15 +106,7 @@ class Replayer:
             return Replay(run, Difference("call", frame.at, "no such call", missing))
         return Replay(run, _leftover(history, world, frame) if end == math.inf else None)
 
-    def _input(self, run: str, recorded: dict[str, Any]) -> dict[str, Any]:
-        """Give the recorded input, then the defaults of inputs that the graph has gained since."""
-        gained = ((n, spec) for n, spec in self._graph.spec.input.items() if n not in recorded)
-        vault = Vault(run)
-        return recorded | {
-            n: accept_value(n, s, s.default, vault) for n, s in gained if not s.required
-        }
-
-    async def _play(self, session: _Replaying, is_embedded: bool) -> None:
+    async def _play(self, graph: Graph, session: _Replaying, is_embedded: bool) -> None:
         frame = session.frame
         while True:
             if not (frame.status or frame.waits):
@@ -107,7 +115,14 @@ class Replayer:
                 return
             # An app has gone on from the ending that it was given, so that stands.
             apply_settlements(frame, answers, goes_on=not (is_embedded and frame.status))
-            apply_answers(self._graph, frame, answers)
+            apply_answers(graph, frame, answers)
+
+
+def _input(graph: Graph, run: str, recorded: dict[str, Any]) -> dict[str, Any]:
+    """Give the recorded input, then the defaults of inputs that the graph has gained since."""
+    gained = ((n, spec) for n, spec in graph.spec.input.items() if n not in recorded)
+    vault = Vault(run)
+    return recorded | {n: accept_value(n, s, s.default, vault) for n, s in gained if not s.required}
 
 
 class _Replaying(Session):

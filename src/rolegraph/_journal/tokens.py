@@ -14,7 +14,12 @@ from rolegraph._state.run_keys import require_name, require_tenant
 
 @dataclass(frozen=True)
 class Person:
-    """Who makes a request. They see only the runs of their `tenant`, or else those with none."""
+    """Someone who calls the server, as an `identify` function gives them.
+
+    Their `name` is recorded with their answers, and their `groups` decide which requests they may
+    answer. They see only the runs of their `tenant` or, if they have none, the runs with no tenant.
+    Raises `RunError` if a name is not valid.
+    """
 
     name: str
     groups: Sequence[str] = ()

@@ -21,7 +21,15 @@ _OPEN = ("/healthz", "/signin")
 
 @dataclass(frozen=True)
 class Proxy:
-    """Trusts the headers in which an authenticating proxy at these `addresses` says who calls."""
+    """An `identify` function that trusts the headers which an authenticating proxy sets.
+
+    - `user`: the header that holds the person's name.
+    - `groups`: the header that holds their groups, separated by commas.
+    - `tenant`: the header that holds their tenant.
+    - `addresses`: the proxy's IP addresses or networks. Headers from elsewhere are not trusted.
+
+    Raises `RunError` if an address is neither an IP address nor a network.
+    """
 
     user: str = "X-Forwarded-User"
     groups: str | None = None
