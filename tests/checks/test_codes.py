@@ -94,11 +94,11 @@ def test_strict_fails_on_a_warning(folder):
 def test_the_schema_describes_every_key_of_the_format_and_takes_the_shipped_graphs():
     from rolegraph._graph import spec
     from rolegraph._graph.plans import Step
-    from rolegraph._graph.spec import approvals, models, policies, servers
+    from rolegraph._graph.spec import approvals, models, outputs, policies, servers
 
     schema = cli("schema", "--json").data
     known = vars(spec) | vars(approvals) | vars(models) | vars(policies) | vars(servers)
-    known["Step"] = Step
+    known |= {"Step": Step, "OutputField": outputs.OutputField}
     for name, part in [("GraphSpec", schema), *schema["$defs"].items()]:
         keys = {field.alias or key for key, field in known[name].model_fields.items()}
         assert {key for key, about in part["properties"].items() if about["description"]} == keys

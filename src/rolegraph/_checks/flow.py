@@ -34,6 +34,10 @@ def _unknown_node(name: str, spec: GraphSpec) -> Fault:
     hint = suggest(name, spec.nodes, "nodes")
     if name.lower() in ("stop", "end", "done", "__end__"):
         hint = "To end the run, write {stop: done}."
+    elif name.lower() in ("start", "__start__"):
+        hint = (
+            "A run begins at the first node. To begin at another, write `start: NODE` at the top."
+        )
     return Fault("unknown-node", f"there is no node '{name}'.", hint)
 
 
@@ -47,6 +51,8 @@ def _check_exits(graph: Graph, name: str) -> None:
         if len(edges) > 1 or edges[0].when or edges[0].catch:
             message = f"only a controller chooses among edges, and '{name}' has the role {role}."
             hint = "Give it one edge, without `when` or `catch`, to a controller that has these."
+            if not any(edge.when or edge.catch for edge in edges):
+                hint = "Give it one edge. For calls in parallel, make them steps of one executor."
             graph.report(("edges", name), Fault("needs-controller", message, hint))
     else:
         ordinary = [edge for edge in edges if not edge.catch]

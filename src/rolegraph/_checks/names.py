@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterable
 
 import networkx as nx
@@ -34,6 +35,7 @@ _FIELDS = {
     "planner": ("steps", "calls"),
     "controller": ("kind", "to", "reason", "when"),
 }
+_TYPE = re.compile(r"(Annotated|Optional|List|Any|int|float|str|bool|list|dict)(\[.*\]| *\|.*)?")
 _OF_THE_RUN = ("input", "state", "meta")
 
 
@@ -50,6 +52,14 @@ def _cannot_be_paced(tool: Tool) -> str:
     if policy.hedge and policy.concurrency:
         return "has a `hedge`, which would exceed its `concurrency`"
     return ""
+
+
+def _for_author(fault: Fault) -> Fault:
+    """Add what a file's author can do about a missing tool, and a model that plans cannot."""
+    if fault.code != "unknown-tool" or not fault.hint.startswith("The tools are"):
+        return fault
+    hint = f"{fault.hint} A function needs @tool above it, and its file listed under `tools`."
+    return Fault(fault.code, fault.message, hint)
 
 
 class _Names:
@@ -82,7 +92,12 @@ class _Names:
     def check(self) -> None:
         spec = self.spec
         for name, first in spec.state.items():
-            self._read(first, ("state", name), {"input"})
+            if _TYPE.fullmatch(first.text) and first.names:
+                message = f"`{first.text}` is a type, and `state` holds first values."
+                hint = "Write one such as 0 or []. An edge changes it with `set`."
+                self.graph.report(("state", name), Fault("unknown-name", message, hint))
+            else:
+                self._read(first, ("state", name), {"input"})
         self._read(spec.budget.output, ("budget", "output"), self.all)
         self._check_policies()
         self._check_rules()
@@ -194,7 +209,7 @@ class _Names:
             if name in self.spec.nodes or name in node.bindings:
                 other = "a node" if name in self.spec.nodes else "a name under `with`"
                 self._clash(trail, name, other, plan.source)
-            faults = list(step_faults(step, self.graph))
+            faults = [(key, _for_author(fault)) for key, fault in step_faults(step, self.graph)]
             for key, path in step.reads(name):
                 if fault := self._fault(path, known, own):
                     faults.append(
@@ -229,14 +244,30 @@ class _Names:
             )
         if name not in known:
             hint = "Read it only after the node or step that sets it has run."
+            for planner, plan in self.graph.written.items():
+                if name in plan.steps and not self.runners[planner]:
+                    hint = (
+                        f"No executor runs the plan of '{planner}'. "
+                        "Put one after it, or give it the role executor."
+                    )
             return Fault("never-set", f"'{name}' is never set by this point.", hint)
         if path[:2] == ("meta", "calls") and len(path) > 2:
             return self._unknown_tool(path[2])
         fields = self._fields(name)
         if len(path) > 1 and fields is not None and path[1] not in fields:
             hint = suggest(path[1], fields, "fields")
+            if not hint.startswith("Did you mean"):
+                hint = self._elsewhere(name, path[1]) or hint
             return Fault("unknown-field", f"'{name}' has no field '{path[1]}'.", hint)
         return None
+
+    def _elsewhere(self, owner: str, field: str) -> str:
+        """Say where a name is found, for one who expects the state or a node to hold them all."""
+        if owner == "state" and field in self.spec.input:
+            return f"Did you mean 'input.{field}'?"
+        if owner not in ("input", "meta") and field in self.steps:
+            return f"A step's result is read by its name alone: {field}."
+        return "Declare it under `state`." if owner == "state" and not self.spec.state else ""
 
     def _unknown_tool(self, name: str) -> Fault | None:
         family = self.graph.family()

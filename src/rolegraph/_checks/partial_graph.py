@@ -44,6 +44,8 @@ def _drop(data: Any, trail: tuple[Any, ...], dropped: set[str]) -> bool:
     # A misspelt section declares names that the rest of the file uses.
     if difflib.get_close_matches(key.lower(), _ESSENTIAL, cutoff=0.7):
         return False
+    if "role" in holder and key in ("plan", "prompt", "uses"):  # It would have made steps.
+        return False
     del holder[key]
     dropped.add(key)
     return True

@@ -5,9 +5,11 @@ from __future__ import annotations
 import gc
 import os
 import sys
+from typing import Annotated
 
 import typer
 
+from rolegraph import __version__
 from rolegraph._base.diagnostics import describe
 from rolegraph._cli.commands import (
     chat,
@@ -22,7 +24,7 @@ from rolegraph._cli.commands import (
     waiting,
     worker,
 )
-from rolegraph._views.terminal.output import BAD_USAGE, FAILED, complain, print_json
+from rolegraph._views.terminal.output import BAD_USAGE, FAILED, complain, print_json, say
 from rolegraph.errors import GraphError, InputError, RolegraphError
 
 app = typer.Typer(
@@ -62,6 +64,21 @@ app.command("test")(test.run_scenarios)
 app.command("eval")(eval.evaluate)
 
 
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        say(f"rolegraph {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _take_options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Declare the options that come before a command."""
+
+
 def main() -> None:
     if "" not in sys.path:  # So that `package.module:function` finds the user's own project.
         sys.path.append("")
@@ -69,10 +86,12 @@ def main() -> None:
     try:
         app(prog_name="rolegraph")
     except RolegraphError as error:
+        problems = error.problems if isinstance(error, GraphError | InputError) else []
         if "--json" in sys.argv:
-            problems = error.problems if isinstance(error, GraphError | InputError) else []
             print_json({"error": str(error), "problems": problems})
         complain(str(error))
+        if any(problem.code == "missing-input" for problem in problems):
+            complain("To give an input, write --set NAME=VALUE.")
         sys.exit(BAD_USAGE)
     except Exception as error:
         if os.environ.get("ROLEGRAPH_DEBUG"):

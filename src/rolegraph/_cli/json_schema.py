@@ -1,6 +1,6 @@
-"""The graph file as a JSON Schema, for editors. `check` knows much that a schema cannot say.
+"""Graph, plan and scenario files as JSON Schemas, for editors. `check` knows much that they cannot.
 
-It is read from the models' annotations. Pydantic's own schema would describe the values once they
+Each is read from the models' annotations. Pydantic's own schema would describe the values once they
 are parsed, and so would lack the short forms that a file may write.
 """
 
@@ -13,30 +13,40 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 from pydantic import WithJsonSchema
 
 from rolegraph._base.expressions import Expression
-from rolegraph._graph.spec import GraphSpec, Steps
+from rolegraph._graph.spec import GraphSpec, PlanFile, Steps
 from rolegraph._graph.spec.approvals import Approve, Terms
 from rolegraph._graph.spec.base import Model, listed, one_or_more
+from rolegraph._scenarios.spec import ScenarioFile, Signals
 
 Schema = dict[str, Any]
 
+FILES: dict[str, type[Model]] = {"graph": GraphSpec, "plan": PlanFile, "scenario": ScenarioFile}
+
 _TEXT = {"type": "string"}
-_MERGED = ("nodes", "input")
+_MERGED = ("nodes", "input", "output")
 _PLAIN = {bool: {"type": "boolean"}, Decimal: {"type": "number"}, Expression: {}, Any: {}}
 
 
-def graph_schema() -> Schema:
+def file_schema(kind: str) -> Schema:
+    """Give the schema of one of the kinds in `FILES`."""
     defs: Schema = {}
-    head = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "A Rolegraph graph"}
-    whole = _object(GraphSpec, defs)
-    # A file that extends another may give only a part of a node, or of an input.
-    keys, required = whole["properties"], whole["required"]
-    strict = {"required": required, "properties": {key: keys[key] for key in _MERGED}}
-    keys |= {
-        key: {"type": "object", "description": keys[key].get("description", "")} for key in _MERGED
+    head = {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": f"A Rolegraph {kind}",
     }
-    whole["required"] = []
-    partial = {"if": {"required": ["extends"]}, "else": strict}
-    return head | whole | partial | {"patternProperties": {"^x-": {}}, "$defs": defs}
+    whole = _object(FILES[kind], defs)
+    whole = _extensible(whole) if kind == "graph" else whole
+    return head | whole | {"patternProperties": {"^x-": {}}, "$defs": defs}
+
+
+def _extensible(graph: Schema) -> Schema:
+    """A file that extends another may give only a part of a node, an input or an output."""
+    keys = graph["properties"]
+    strict = {"required": graph["required"], "properties": {key: keys[key] for key in _MERGED}}
+    loose = {key: {"type": "object", "description": keys[key]["description"]} for key in _MERGED}
+    loose["output"]["type"] = ["object", "string"]
+    partial = {"properties": keys | loose, "required": []}
+    return graph | partial | {"if": {"required": ["extends"]}, "else": strict}
 
 
 def _object(model: type[Model], defs: Schema) -> Schema:
@@ -55,8 +65,10 @@ def _written(kind: Any, defs: Schema) -> Schema:
         schema = stated[-1] if stated else _written(parts[0], defs)
         if listed in parts or one_or_more in parts:
             schema = {"anyOf": [schema["items"], schema]}
-        elif kind == Steps:  # They may be one block of statements.
+        elif parts[:2] == get_args(Steps):  # They may be one block of statements.
             schema = {"anyOf": [_TEXT, schema]}
+        elif parts[:2] == get_args(Signals):  # They may be a mapping of names to data.
+            schema = {"anyOf": [schema, {"type": "object"}]}
         about = [mark for mark in parts if isinstance(mark, str)]
         return schema | {"description": about[-1]} if about else schema
     if origin in (Union, UnionType):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import shlex
 import sys
 from typing import TYPE_CHECKING, Annotated, Any
@@ -111,6 +112,8 @@ def read_json(text: str, flag: str) -> Source:
             return read_file(locate(text[1:]))
         if text.lower().endswith((".json", ".yaml", ".yml")):
             raise Fault("syntax", "this is not JSON.", f"To read a file, write {flag} @{text}.")
+        if flag == "--input" and re.match(r"\w+=", text):
+            raise Fault("syntax", "this is not JSON.", "To give one input, write --set NAME=VALUE.")
         return read_text(text, flag, is_json=True)
     except Fault as fault:
         raise InputError([Source(flag, None).problem((), fault)]) from None

@@ -1,4 +1,4 @@
-"""Make a project from a shipped graph or case study: its files, and all that they name."""
+"""Make a project from the starter, or from a shipped graph or case study and all it names."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rolegraph._base.diagnostics import suggest
+from rolegraph._cli.editors import schema_files, with_modeline
 from rolegraph._graph.source import read_file
 from rolegraph._graph.source.files import library
 from rolegraph.errors import RunError
@@ -19,6 +20,7 @@ _NAMED = re.compile(r"(?:\.\./|rolegraph:)((?:nodes|plans|graphs)/[\w/.-]*\w)")
 _BESIDE = re.compile(r"\bgraph: *([\w-]+\.yaml)")
 _SHIPPED = re.compile(r"rolegraph:(?=(?:nodes|plans|graphs)/)")
 _STUDY = re.compile(r"rolegraph:case_studies/(\w+/)")  # As an app names the one that it embeds.
+_STARTER = ("agent.yaml", "tools.py", "agent.test.yaml")
 _NOT_COPIED = ("__pycache__", ".rolegraph", ".langgraph_api")
 
 
@@ -48,18 +50,31 @@ def create(folder: Path, name: str) -> list[Path]:
     if template is None:
         raise RunError(f"Nothing shipped is called '{name}'. {suggest(name, known, 'names')}")
     files = _of_graph(template.path) if template.kind == "graph" else _of_study(template.path)
-    try:
-        if taken := [str(path) for path in files if (folder / path).exists()]:
-            raise RunError(f"Nothing was copied, since {folder} already has {', '.join(taken)}.")
-        for path, content in files.items():
-            (folder / path).parent.mkdir(parents=True, exist_ok=True)
-            (folder / path).write_bytes(content)
-    except OSError as error:
-        raise RunError(f"{folder} cannot be written: {error.strerror}.") from None
+    _write(folder, files)
     if template.kind == "graph":
         return [folder / template.path.name]
     tested = [path for path in files if path.suffix == ".yaml" and _scenarios_of(path) in files]
     return [folder / path for path in sorted(tested)]
+
+
+def create_starter(folder: Path) -> Path:
+    """Write the starter agent into a folder, and give its graph. It replaces no file."""
+    starter = Path(__file__).with_name("starter")
+    _write(folder, {Path(name): (starter / name).read_bytes() for name in _STARTER})
+    return folder / _STARTER[0]
+
+
+def _write(folder: Path, files: dict[Path, bytes]) -> None:
+    """Schemas that are there already are kept, so that one folder can take several agents."""
+    try:
+        if taken := [str(path) for path in files if (folder / path).exists()]:
+            raise RunError(f"Nothing was copied, since {folder} already has {', '.join(taken)}.")
+        schemas = {path: it for path, it in schema_files().items() if not (folder / path).exists()}
+        for path, content in (files | schemas).items():
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).write_bytes(with_modeline(path, content))
+    except OSError as error:
+        raise RunError(f"{folder} cannot be written: {error.strerror}.") from None
 
 
 def _graphs(folder: Path) -> list[Path]:

@@ -23,12 +23,14 @@ SUFFIXES = (".test.yaml", ".test.yml", ".test.json")
 class Rule(Model):
     """What a stub does when a call has these `args`, for the first so many `times`."""
 
-    args: dict[str, Any] = {}
-    times: Positive | None = None
-    returns: Any = None
-    fails: str | None = None
-    message: Text = ""
-    data: Any = None
+    other_keys = "The call's result goes under `returns`."
+
+    args: Annotated[dict[str, Any], "It applies only to calls with these arguments."] = {}
+    times: Annotated[Positive | None, "It applies only to so many calls."] = None
+    returns: Annotated[Any, "The call's result."] = None
+    fails: Annotated[str | None, "The kind of failure that the call ends in."] = None
+    message: Annotated[Text, "The failure's message."] = ""
+    data: Annotated[Any, "The failure's data."] = None
 
     @model_validator(mode="after")
     def _does_one_thing(self) -> Self:
@@ -39,23 +41,28 @@ class Rule(Model):
 
 
 class Injection(Model):
-    tool: str  # Or a node that prompts a model.
-    call: Annotated[list[Positive], one_or_more] = []  # Which of its calls; by default, all.
-    kind: str = "transient"
+    tool: Annotated[str, "A tool, or a node that prompts a model."]
+    call: Annotated[
+        list[Positive], one_or_more, "Which of its calls fail, from 1. By default, all."
+    ] = []
+    kind: Annotated[str, "A kind of failure, or lost or timeout."] = "transient"
 
 
 class Expectation(Model):
-    status: Literal["done", "escalated", "waiting"] | None = None
-    reason: Text | None = None
-    path: list[str] | None = None
-    # By tool: how many, or a list of arguments that must have been sent.
-    calls: dict[str, Any] = {}
-    writes: dict[str, Any] = {}  # The same, of all the writes that took effect.
-    not_called: Names = []
-    output: Any = None
-    reply: Any = None
-    refused: list[Text] = []  # The sentence of each refusal, in any order.
-    model_calls: Count | None = None
+    other_keys = "The fields of the run's output go under `output`."
+
+    status: Annotated[
+        Literal["done", "escalated", "waiting"] | None, "How the run stands at the end."
+    ] = None
+    reason: Annotated[Text | None, "The reason on the edge that ended the run."] = None
+    path: Annotated[list[str] | None, "The nodes that were visited, in order."] = None
+    calls: Annotated[dict[str, Any], "By tool: how many calls, or a list of their arguments."] = {}
+    writes: Annotated[dict[str, Any], "All the writes that took effect, given as calls are."] = {}
+    not_called: Annotated[Names, "Tools that were not called."] = []
+    output: Annotated[Any, "The output. Mappings may leave keys out."] = None
+    reply: Annotated[Any, "The run's reply."] = None
+    refused: Annotated[list[Text], "The sentence of each refusal, in any order."] = []
+    model_calls: Annotated[Count | None, "How many calls of models were made."] = None
 
     @model_validator(mode="after")
     def _can_fail(self) -> Self:
@@ -77,9 +84,11 @@ class Expectation(Model):
 class Setting(Model):
     """What a file may give for all its scenarios, and each of them may add to."""
 
-    tools: dict[str, Annotated[list[Rule], one_or_more]] = {}
-    real: bool | list[str] | None = None
-    env: dict[str, Text] = {}
+    tools: Annotated[dict[str, Annotated[list[Rule], one_or_more]], "Stubs, by tool."] = {}
+    real: Annotated[
+        bool | list[str] | None, "The tools that may really be called, or true for all."
+    ] = None
+    env: Annotated[dict[str, Text], "Environment variables during the run."] = {}
 
 
 def _outright(read: Callable[[Any], float]) -> Any:
@@ -94,10 +103,10 @@ class Signal(Model):
 
     short_form = "name"
 
-    name: Text
-    data: Any = None
-    id: Text | None = None
-    after: Offset = 0
+    name: Annotated[Text, "The event's name."]
+    data: Annotated[Any, "What it carries."] = None
+    id: Annotated[Text | None, "Its id."] = None
+    after: Annotated[Offset, "How long after the start it comes, such as 2h."] = 0
 
 
 def _signals(data: Any) -> Any:
@@ -114,13 +123,13 @@ class Turn(Model):
 
     short_form = "say"
 
-    say: Text | None = None
-    input: dict[str, Any] | None = None
-    replies: list[Any] = []
-    answers: list[Any] = []
-    events: Signals = []
-    lasts: Offset | None = None  # The most time that passes.
-    expect: Expectation | None = None
+    say: Annotated[Text | None, "The user's message."] = None
+    input: Annotated[dict[str, Any] | None, "Inputs of this turn, over the scenario's."] = None
+    replies: Annotated[list[Any], "Models' replies in this turn, in order."] = []
+    answers: Annotated[list[Any], "Answers to this turn's requests, in order."] = []
+    events: Annotated[Signals, "The events that come in this turn."] = []
+    lasts: Annotated[Offset | None, "The most time that passes."] = None
+    expect: Annotated[Expectation | None, "What must come of this turn."] = None
 
     @model_validator(mode="after")
     def _brings_something(self) -> Self:
@@ -130,17 +139,19 @@ class Turn(Model):
 
 
 class Scenario(Setting):
-    now: Annotated[float, *_outright(time_of)] | None = None  # When it begins.
-    tenant: Text | None = None
-    labels: dict[str, Text] = {}
-    input: Any = None
-    replies: list[Any] | dict[str, list[Any]] = []
-    faults: list[Injection] = []
-    answers: list[Any] = []
-    events: Signals = []
-    lasts: Offset | None = None  # The most time that passes.
-    turns: list[Turn] = []
-    expect: Expectation | None = None
+    now: Annotated[Annotated[float, *_outright(time_of)] | None, "When it begins."] = None
+    tenant: Annotated[Text | None, "Whose run it is."] = None
+    labels: Annotated[dict[str, Text], "The run's labels."] = {}
+    input: Annotated[Any, "The run's input, or the path of a file."] = None
+    replies: Annotated[
+        list[Any] | dict[str, list[Any]], "Models' replies in order, or by node."
+    ] = []
+    faults: Annotated[list[Injection], "Calls that are made to fail."] = []
+    answers: Annotated[list[Any], "Answers to the run's requests, in order."] = []
+    events: Annotated[Signals, "The events that come."] = []
+    lasts: Annotated[Offset | None, "The most time that passes."] = None
+    turns: Annotated[list[Turn], "The turns of a conversation."] = []
+    expect: Annotated[Expectation | None, "What must come of it."] = None
 
     @model_validator(mode="after")
     def _can_fail(self) -> Self:
@@ -159,9 +170,9 @@ class Scenario(Setting):
 
 
 class ScenarioFile(Setting):
-    version: Version = 1
-    graph: str | None = None
-    scenarios: Annotated[dict[str, Scenario], Field(min_length=1)]
+    version: Annotated[Version, "The version of this format."] = 1
+    graph: Annotated[str | None, "The graph's path, if it is not the one beside this file."] = None
+    scenarios: Annotated[dict[str, Scenario], Field(min_length=1), "The scenarios by name."]
 
 
 def read_scenarios(path: Path) -> tuple[ScenarioFile, Source, Path]:

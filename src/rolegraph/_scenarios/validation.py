@@ -9,6 +9,7 @@ from rolegraph._base.diagnostics import Fault, suggest
 from rolegraph._checks.likely_mistakes import KINDS
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.source import Source, Trail
+from rolegraph._graph.tools.registry import Tool
 from rolegraph._scenarios.matching import typed
 from rolegraph._scenarios.spec import Scenario, ScenarioFile, Setting
 from rolegraph.errors import Problem
@@ -22,21 +23,35 @@ def mistakes_in(
     settings: list[tuple[Trail, Setting]] = [((), file)]
     settings += [(("scenarios", name), scenario) for name, scenario in file.scenarios.items()]
     for trail, setting in settings:
-        yield from (source.problem(trail, fault) for fault in _faults(setting, graph_for(setting)))
+        graph = graph_for(setting)
+        yield from (source.problem(trail, fault) for fault in _faults(setting, graph))
+        yield from (source.problem((*trail, *at), it) for at, it in _stub_faults(setting, graph))
+
+
+def _plain_tools(graph: Graph) -> dict[str, Tool]:
+    tools = {name: tool for member in graph.family() for name, tool in member.tools.items()}
+    return {name: tool for name, tool in tools.items() if not (tool.prompt or tool.is_graph)}
+
+
+def _stub_faults(setting: Setting, graph: Graph) -> Iterator[tuple[Trail, Fault]]:
+    plain = _plain_tools(graph)
+    for name, stub in setting.tools.items():
+        for fault in _unknown([name], plain, "tools that can be stubbed"):
+            yield ("tools", name), fault
+        for index, rule in enumerate(stub if name in plain else ()):
+            for fault in plain[name].function.name_faults(rule.args, complete=False):
+                yield ("tools", name, index, "args"), fault
 
 
 def _faults(setting: Setting, graph: Graph) -> Iterator[Fault]:
     tools = {name: tool for member in graph.family() for name, tool in member.tools.items()}
-    plain = {name: tool for name, tool in tools.items() if not (tool.prompt or tool.is_graph)}
+    plain = _plain_tools(graph)
     nodes = (pair for member in graph.family() for pair in member.spec.nodes.items())
     prompting = [name for name, it in (*nodes, *tools.items()) if getattr(it, "prompt", None)]
     rules = [(name, rule) for name, stub in setting.tools.items() for rule in stub]
     real = setting.real if isinstance(setting.real, list) else []
 
-    yield from _unknown([*setting.tools, *real], plain, "tools that can be stubbed")
-    for name, rule in rules:
-        if name in plain:
-            yield from plain[name].function.name_faults(rule.args, complete=False)
+    yield from _unknown(real, plain, "tools that can be stubbed")
     for name in setting.env:
         if not name or "=" in name or "\0" in name + setting.env[name]:
             yield Fault("bad-name", f"'{name}' cannot be an environment variable.")

@@ -113,11 +113,18 @@ def _print_guards(tool: str, guards: Guards) -> None:
         say(f"    {' '.join(line.split())}")
 
 
-def schema(as_json: Json = False) -> None:
-    """Print the JSON Schema of graph files, for editors."""
-    from rolegraph._cli.json_schema import graph_schema
+def schema(
+    kind: Annotated[
+        str, typer.Argument(metavar="[KIND]", help="graph, plan or scenario.")
+    ] = "graph",
+    as_json: Json = False,
+) -> None:
+    """Print the JSON Schema of graph, plan or scenario files, for editors."""
+    from rolegraph._cli.json_schema import FILES, file_schema
 
-    print_json(graph_schema())
+    if kind not in FILES:
+        raise RunError(f"'{kind}' is not a kind of file. {suggest(kind, FILES, 'kinds')}")
+    print_json(file_schema(kind))
 
 
 def plan(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -38,6 +39,10 @@ def named(text: str, folder: Path | None) -> Path:
 def locate(name: str | os.PathLike[str], folder: Path | None = None) -> Path:
     """Resolve the path of a file that must exist, or raise a `Fault`."""
     path = named(text := os.fspath(name), folder)
+    if "\n" in text.strip() or re.match(r"\w+ *= *\w+\(", text):
+        hint = "Save it in a file, and name that. Steps that are written in place go under `steps`."
+        if not os.path.lexists(path):
+            raise Fault("no-file", "this is a file's text, where its name is needed.", hint)
     try:
         if path.is_dir():
             raise Fault("no-file", f"'{text}' is a folder.", "Name a file in it.")
@@ -47,6 +52,8 @@ def locate(name: str | os.PathLike[str], folder: Path | None = None) -> Path:
         if path.parent.is_dir():
             beside = [file.name for file in path.parent.iterdir() if file.suffix == path.suffix]
             plural = f"{path.suffix} files in {path.parent.absolute()}".strip()
+            if not path.suffix:
+                beside = [file.name for file in path.parent.iterdir() if file.is_file()]
             hint = suggest(path.name, beside, plural)
         hint = shipped_hint(text) or hint
     except Fault:
@@ -61,7 +68,8 @@ def locate_given(name: str | os.PathLike[str]) -> Path:
     try:
         return locate(name)
     except Fault as fault:
-        raise GraphError([Source(os.fspath(name), None).problem((), fault)]) from None
+        shown = "<text>" if "\n" in os.fspath(name) else os.fspath(name)
+        raise GraphError([Source(shown, None).problem((), fault)]) from None
 
 
 def shipped_hint(text: str) -> str:
@@ -84,7 +92,15 @@ def display_name(path: Path) -> str:
 def read_file(path: Path, limits: Limits | None = None) -> Source:
     """Read a YAML or JSON file, or raise `GraphError`."""
     is_json = path.suffix.lower() == ".json"
-    source = read_text(read_characters(path), display_name(path), is_json=is_json, limits=limits)
+    name = display_name(path)
+    try:
+        source = read_text(read_characters(path), name, is_json=is_json, limits=limits)
+    except GraphError:
+        if path.suffix != ".py":
+            raise
+        hint = "Name a graph file. It lists its Python files under `tools`."
+        problem = Problem(name, None, None, "syntax", "this is Python, not YAML or JSON.", hint)
+        raise GraphError([problem]) from None
     source.path = path
     return source
 

@@ -10,11 +10,10 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from pydantic import ValidationError
-from pydantic_core import ErrorDetails
 
-from rolegraph._base.codec import show
-from rolegraph._base.diagnostics import Fault, suggest
+from rolegraph._base.diagnostics import Fault
 from rolegraph._base.secrets import mask_urls
+from rolegraph._graph.source.misfits import misfits
 from rolegraph.errors import Problem
 
 Trail: TypeAlias = tuple[str | int, ...]  # The keys and indexes that lead to a part of the data.
@@ -31,16 +30,6 @@ _AT_KEY = {
     "no-plan",
 }
 _ABOUT_A_NAME = {"unknown-name", "unknown-field", "unknown-argument", "never-set", "maybe-unset"}
-_EXPECTED = {
-    "dict_type": "a mapping",
-    "model_type": "a mapping",
-    "model_attributes_type": "a mapping",
-    "list_type": "a list",
-    "string_type": "text",
-    "int_type": "a whole number",
-    "float_type": "a number",
-    "bool_type": "true or false",
-}
 
 
 class Position(NamedTuple):
@@ -137,10 +126,7 @@ class Source:
 
     def problems(self, error: ValidationError, under: Trail = ()) -> list[Problem]:
         """Say what pydantic found, in the file's terms."""
-        return [
-            self.problem((*under, *details["loc"]), _fault(details))
-            for details in error.errors(include_url=False)
-        ]
+        return [self.problem((*under, *trail), it) for trail, it in misfits(error, self.data)]
 
 
 def entries(data: Any) -> list[Any]:
@@ -148,33 +134,9 @@ def entries(data: Any) -> list[Any]:
 
 
 def _reach(data: Any, trail: Trail) -> int:
-    """Count the keys of `trail` that the data has. Pydantic puts a node's role among them."""
+    """Count the keys of `trail` that the data has."""
     found = 0
     for key in trail:
         if isinstance(data, Mapping) and key in data:
             data, found = data[key], found + 1
     return found
-
-
-def _fault(details: ErrorDetails) -> Fault:
-    context = details.get("ctx", {})
-    if isinstance(context.get("error"), Fault):
-        fault: Fault = context["error"]
-        return fault
-    keys = [part for part in details["loc"] if isinstance(part, str)]
-    subject = f"'{keys[-1]}'" if keys else "the file"
-    given = details["input"]
-    if details["type"] == "missing":
-        return Fault("missing-key", f"{subject} is missing.", f"Add `{keys[-1]}:`.")
-    if details["type"] == "union_tag_not_found":
-        hint = "Add `role:` with planner, executor, observer, evaluator or controller."
-        return Fault("missing-key", f"node {subject} has no role.", hint)
-    if details["type"] == "union_tag_invalid":
-        roles = re.findall(r"\w+", context["expected_tags"])
-        hint = suggest(str(context["tag"]), roles, "roles")
-        return Fault("unknown-role", f"'{context['tag']}' is not a role.", hint)
-    expected = _EXPECTED.get(details["type"]) or details["msg"].removeprefix("Input should be ")
-    if expected == details["msg"]:
-        return Fault("wrong-type", f"{subject}: {expected}.")
-    what = "empty" if given is None else show(given, 60)
-    return Fault("wrong-type", f"{subject} must be {expected}, but it is {what}.")

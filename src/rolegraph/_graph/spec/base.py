@@ -4,6 +4,7 @@
 `WithJsonSchema` says what a file may write where the Python type does not.
 """
 
+import difflib
 import keyword
 import unicodedata
 from collections.abc import Callable, Mapping
@@ -23,21 +24,25 @@ from pydantic import (
 )
 from pydantic_core import core_schema
 
-from rolegraph._base.diagnostics import Fault, suggest
+from rolegraph._base.diagnostics import Fault, python_object, suggest
 from rolegraph._base.expressions import CONSTANTS, Expression
 from rolegraph._base.values import Written
+from rolegraph._graph.spec.habits import advice_on
 
 RESERVED = ("input", "state", "failures", "meta")
 DEFAULT_TIMEOUT = 300.0
 MOST_DOUBLINGS = 10  # Of a back-off.
 
 
-def _unknown(marked: tuple[str, list[str]]) -> None:
-    key, known = marked
-    hint = suggest(key, known, "keys")
+def _unknown(marked: tuple[str, type["Model"]]) -> None:
+    key, model = str(marked[0]), marked[1]
+    known, advice = _keys(model), advice_on(model.__name__, key)
+    hint = suggest("" if advice else key, known, "keys", most=len(known))
     if key.endswith(")") or "=" in key:
         hint = "YAML splits {...} at each comma. Put the whole call in quotes."
-    raise Fault("unknown-key", f"'{key}' is not a key here.", hint)
+    elif not difflib.get_close_matches(key, known, cutoff=0.8):
+        advice = advice or model.other_keys
+    raise Fault("unknown-key", f"'{key}' is not a key here.", f"{advice} {hint}".strip())
 
 
 @cache
@@ -52,6 +57,7 @@ class Model(BaseModel):
 
     __pydantic_extra__: dict[str, Annotated[Any, AfterValidator(_unknown)]] = Field(init=False)
     short_form: ClassVar[str | None] = None  # The key whose value may stand for the whole part.
+    other_keys: ClassVar[str] = ""  # Advice on a key that is like none of its own.
 
     @model_validator(mode="before")
     @classmethod
@@ -62,7 +68,7 @@ class Model(BaseModel):
         for key in ("approve", "when", "max"):  # Left blank, each would fail open.
             if key in known and data.get(key, ...) is None:
                 raise Fault("wrong-type", f"`{key}` is empty.", "Give it a value, or remove it.")
-        return {key: value if key in known else (key, known) for key, value in data.items()}
+        return {key: value if key in known else (key, cls) for key, value in data.items()}
 
     def overlaid(self, other: Self) -> Self:
         """Give a copy in which the keys that `other` sets have its values."""
@@ -87,6 +93,9 @@ def _text(data: Any) -> str:
         return str(data.exact)
     if isinstance(data, str) or type(data) in (int, float):
         return str(data)
+    if what := python_object(data):
+        hint = "Write text, with {expression} where a value goes in."
+        raise Fault("wrong-type", f"this must be text, but it is {what}.", hint)
     hint = "Put it in quotes."
     if isinstance(data, dict):
         hint = "YAML reads a leading '{', or ': ' inside text, as a mapping. Put it in quotes."

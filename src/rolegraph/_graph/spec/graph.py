@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Annotated, Any
@@ -57,12 +58,32 @@ def _entry(data: Any) -> str:
     return "a server" if "mcp" in data else "a graph" if "graph" in data else "a prompt"
 
 
+def _known_entry(data: Any) -> Any:
+    """Refuse what is no kind of entry, or it would be taken for a prompt with keys missing."""
+    if callable(data) or hasattr(data, "invoke"):
+        message = "a graph's `tools` names files, and cannot hold a Python object."
+        raise Fault("wrong-type", message, "Pass it as load(graph, tools=[…]).")
+    if not isinstance(data, Mapping) or data.keys() & {"mcp", "graph", "prompt"}:
+        return data
+    stray = [str(key) for key in data if key not in PromptTool.model_fields]
+    if any(difflib.get_close_matches(key, ["prompt"]) for key in stray):
+        return data
+    hint = (
+        "Write a Python file as tools.py, one function as tools.py:name, a server as "
+        "{mcp: {command: …}}, a graph as {graph: FILE}, or a model call as {name: …, prompt: …}."
+    )
+    if not stray:
+        raise Fault("missing-key", "this entry does not say what kind of tool it is.", hint)
+    raise Fault("unknown-key", f"'{stray[0]}' is not a kind of tool entry.", hint)
+
+
 ToolEntry = Annotated[
     Annotated[str, Tag("a reference")]
     | Annotated[ServerTools, Tag("a server")]
     | Annotated[GraphTool, Tag("a graph")]
     | Annotated[PromptTool, Tag("a prompt")],
     Discriminator(_entry),
+    BeforeValidator(_known_entry),
 ]
 
 
@@ -92,9 +113,11 @@ class Budget(Model):
 
 
 class PlanFile(_File):
-    name: Text = ""
-    goal: Text = ""
-    steps: Steps
+    other_keys = "A plan file has its steps under `steps`."
+
+    name: Annotated[Text, "The plan's name, for readers."] = ""
+    goal: Annotated[Text, "What the plan is for."] = ""
+    steps: Annotated[Steps, "Calls by name, or a block of statements."]
 
 
 class GraphSpec(_File):
@@ -116,6 +139,18 @@ class GraphSpec(_File):
     start: Annotated[str | None, "The node to begin at, if not the first."] = None
     nodes: Annotated[dict[Name, Node], Field(min_length=1), "The nodes by name."]
     edges: Annotated[dict[str, Edges], "Each node's way out."]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_a_graph(cls, data: Any) -> Any:
+        if isinstance(data, Mapping) and not data.keys() & {"nodes", "edges"}:
+            if "scenarios" in data:
+                hint = "Run it with `rolegraph test`."
+                raise Fault("missing-key", "this is a scenario file, not a graph.", hint)
+            if "steps" in data:
+                hint = "Name it in a graph's node, as in {role: executor, plan: FILE}."
+                raise Fault("missing-key", "this is a plan file, not a graph.", hint)
+        return data
 
     @field_validator("nodes")
     @classmethod

@@ -9,10 +9,11 @@ import functools
 import json
 import math
 import operator
+import re
 from collections.abc import Mapping, Sized
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_origin
 from uuid import UUID
 
 from pydantic import (
@@ -113,7 +114,7 @@ class Type:
     @classmethod
     def of(cls, text: Any) -> Type:
         if not isinstance(text, str):
-            raise Fault("unknown-type", f"`{text}` is not a type.", "Write a type, such as str.")
+            raise _not_text(text)
         return cls(text, _annotation(parse(text)))
 
     @functools.cached_property
@@ -126,6 +127,24 @@ class Type:
         except ValidationError:
             return False
         return True
+
+
+def _not_text(given: Any) -> Fault:
+    if isinstance(given, type) or get_origin(given):
+        name = given.__name__ if isinstance(given, type) else re.sub(r"\w+\.", "", str(given))
+        hint = f'Write "{name}".'
+        try:
+            Type.of(name)
+        except Fault:
+            hint = 'Write each field with its type, as in {"n": "int"}, or write "dict".'
+        return Fault(
+            "unknown-type", f"a graph writes a type as text, not as Python's {name}.", hint
+        )
+    hint = "Write a type, such as str."
+    if isinstance(given, list):
+        hint = "Write a list's type as list[str], or several fields as {id: str, total: int}."
+    message = "the type is empty." if given is None else f"`{given}` is not a type."
+    return Fault("unknown-type", message, hint)
 
 
 def _annotation(node: ast.expr) -> Any:
@@ -179,6 +198,7 @@ class Input(Model):
     """One input. The short form is the `type` alone."""
 
     short_form = "type"
+    other_keys = "Fields do not nest: a mapping has the type dict."
 
     type: Annotated[Type, parsed_by(Type.of), "Such as str, Decimal, list[int] or date | None."]
     default: Annotated[Any, "Its value where it is left out."] = None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -32,6 +33,8 @@ _WITH_PROMPT = ("model", "messages", "returns", "native", "reuse", "data_limit")
 
 
 def _block(data: Any) -> Any:
+    if isinstance(data, str) and re.fullmatch(r"[\w./:-]+\.(ya?ml|json)", data):
+        raise Fault("not-a-call", f"`{data}` is not a step.", "Name a file of steps as `plan`.")
     steps = split_statements(data) if isinstance(data, str) else data
     if isinstance(steps, dict) and len(steps) > MAX_STEPS:
         raise Fault("limit", f"the plan has more than {MAX_STEPS:,} steps.", "Use `for_each`.")

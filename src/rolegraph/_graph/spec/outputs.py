@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
-from pydantic import Discriminator, Tag, model_validator
+from pydantic import BeforeValidator, Discriminator, Tag, model_validator
 
 from rolegraph._base.diagnostics import Fault, suggest
 from rolegraph._base.secrets import markers
@@ -14,8 +14,25 @@ from rolegraph._graph.spec.base import Key, parsed_by
 from rolegraph._graph.spec.inputs import Input, Type
 
 
+def _type(data: Any) -> Type:
+    """An edge's `output` holds values, so they are easily written here too."""
+    try:
+        return Type.of(data)
+    except Fault as fault:
+        if isinstance(data, type) and data.__module__ != "builtins":
+            hint = f"{fault.hint} For an instance of it, pass output={data.__name__} to load."
+        elif isinstance(data, str) and not fault.hint.startswith("Did you mean"):
+            types = fault.hint if fault.code == "unknown-type" else ""
+            hint = f"This `output` declares types. The values go on a `stop` edge. {types}"
+        else:
+            raise
+        raise Fault(fault.code, fault.message, hint.strip()) from None
+
+
 class OutputField(Input):
     """One field of the output. The short form is the `type` alone."""
+
+    type: Annotated[Type, parsed_by(_type), "Such as str, Decimal, list[int] or date | None."]
 
     @model_validator(mode="after")
     def _hides_nothing(self) -> Self:
@@ -25,9 +42,21 @@ class OutputField(Input):
         return self
 
 
+def _fields(data: Any) -> Any:
+    """Refuse one type with a description, which would be read as two fields."""
+    if data.keys() == {"type", "description"} and isinstance(data["description"], str):
+        try:
+            Type.of(data["description"])
+        except Fault:
+            message = "each key of `output` is a field, so its 'description' must be a type."
+            hint = "For a single value, write the type alone, as in `output: str`."
+            raise Fault("unknown-type", message, hint) from None
+    return data
+
+
 Output = Annotated[
-    Annotated[Type, parsed_by(Type.of), Tag("a type")]
-    | Annotated[dict[Key, OutputField], Tag("some fields")],
+    Annotated[Type, parsed_by(_type), Tag("a type")]
+    | Annotated[dict[Key, OutputField], BeforeValidator(_fields), Tag("some fields")],
     Discriminator(lambda data: "some fields" if isinstance(data, Mapping) else "a type"),
 ]
 

@@ -169,7 +169,18 @@ def _optional(data: Any) -> Any:
     return data
 
 
-_Call = Annotated[ToolCall, parsed_by(ToolCall.of)]
+def _call(data: Any) -> ToolCall:
+    """People, unlike models, write a tool as Python reaches it: by its module, or with `invoke`."""
+    try:
+        return ToolCall.of(data)
+    except Fault as fault:
+        if not fault.hint.startswith("A tool of that name"):
+            raise
+        hint = f"Call a tool by its name alone, with no module and no method. {fault.hint}"
+        raise Fault(fault.code, fault.message, hint) from None
+
+
+_Call = Annotated[ToolCall, parsed_by(_call)]
 _Loop = Annotated[Loop, parsed_by(Loop.of)]
 _Timeout = Annotated[Expression, parsed_by(_timeout)]
 _Optional = Annotated[Literal[True, False, "some"], parsed_by(_optional)]

@@ -11,6 +11,8 @@ import builtins
 import importlib
 import importlib.util
 import itertools
+import linecache
+import re
 import sys
 import traceback
 from collections.abc import Sequence
@@ -151,8 +153,7 @@ def import_reference(reference: str, folder: Path | None) -> Any:
             module = _import_file(file) if file else importlib.import_module(place)
     except (Exception, SystemExit) as error:
         if not file and isinstance(error, ImportError) and f"{place}.".startswith(f"{error.name}."):
-            hint = "Install its package. To name a file, end it with .py."
-            raise Fault("import", f"there is no module '{place}'.", hint) from None
+            raise _no_module(place) from None
         raise GraphError([_import_problem(error, file, place)]) from error
     if name is None:
         return module
@@ -162,6 +163,30 @@ def import_reference(reference: str, folder: Path | None) -> Any:
     return getattr(module, name)
 
 
+def _no_module(place: str) -> Fault:
+    if place.lower().endswith((".yaml", ".yml", ".json")):
+        hint = f"To call a graph as a tool, list it as {{graph: {place}}}."
+        return Fault("import", f"'{place}' is not a Python file.", hint)
+    hint = "Install its package. To name a file, end it with .py."
+    if "." not in place:
+        hint += f" To name a function, write FILE.py:{place}."
+    return Fault("import", f"there is no module '{place}'.", hint)
+
+
+def _import_hint(error: BaseException, line: str) -> str:
+    if isinstance(error, ModuleNotFoundError):
+        return "Install the package."
+    if isinstance(error, NameError) and error.name in ("tool", "ToolFailure"):
+        return f"Add `from rolegraph import {error.name}`."
+    if isinstance(error, NameError) and re.search(r"""\bkey=f["']""", line):
+        return "Remove the f. A key's braces are filled in for each call."
+    if isinstance(error, TypeError) and str(error).startswith("tool() got an unexpected keyword"):
+        return (
+            "This `tool` is another library's. For that option, use `from rolegraph import tool`."
+        )
+    return "Fix the Python."
+
+
 def _import_problem(error: BaseException, file: Path | None, place: str) -> Problem:
     """Place an error that an import raised at the deepest line of the user's own folder."""
     spots = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
@@ -169,6 +194,6 @@ def _import_problem(error: BaseException, file: Path | None, place: str) -> Prob
         spots.append((error.filename, error.lineno))
     own = [(Path(name), line) for name, line in spots if file and Path(name).parent == file.parent]
     name, line = (display_name(own[-1][0]), own[-1][1]) if own else (place, None)
-    hint = "Install the package." if isinstance(error, ModuleNotFoundError) else "Fix the Python."
+    hint = _import_hint(error, linecache.getline(str(own[-1][0]), line or 0) if own else "")
     message = mask_urls(f"importing it raised {describe(error)}")
     return Problem(name, line, None, "import", message, hint)

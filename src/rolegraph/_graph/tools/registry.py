@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from pydantic import BaseModel, Field, ValidationError
 
-from rolegraph._base.diagnostics import Fault
+from rolegraph._base.diagnostics import Fault, suggest
 from rolegraph._base.expressions import Expression
 from rolegraph._graph.models import Models
 from rolegraph._graph.plans import Effect, identifier
@@ -42,6 +42,8 @@ Tools: TypeAlias = "Iterable[ToolSource] | Mapping[str, ToolSource] | ToolSource
 
 
 _NO_RULES = {key: Policy.model_fields[key].default for key in RULES}  # They add up, in `rules`.
+_OPTIONS = {"name", "description", "parameters", "returns", "certain"}
+_OPTIONS |= Policy.model_fields.keys() - RULES
 
 
 def _is_langchains(thing: Any) -> bool:
@@ -90,6 +92,9 @@ class Tool:
             hint = "Give a function, or a mapping of names to callables."
             raise Fault("import", f"{function!r} cannot be a tool.", hint)
         name = identifier(name or declared)
+        for key in (key for key in options if key not in _OPTIONS):
+            message = f"in the @tool of {name}, '{key}' is not an option."
+            raise Fault("unknown-key", message, suggest(key, _OPTIONS, "options"))
         try:
             policy = Policy.model_validate(options)
         except ValidationError as error:
