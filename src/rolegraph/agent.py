@@ -133,15 +133,24 @@ def load(
     on_change: Literal["refuse", "pin"] = "refuse",
     output: Any = None,
 ) -> Agent[Any]:
-    """Load a graph from a file or a dict, or raise `GraphError` with all its problems.
+    """Load and check a graph, and give an `Agent` that runs it.
 
-    `tools` supplies what the graph `needs`, and replaces the graph's own tools of the same name.
-    `model` replaces all the graph's models or, as a mapping, those of the given aliases.
-    `journal` is a SQLite file or a PostgreSQL URL; without it, runs last as long as the agent.
-    `store` is for functions that take a `BaseStore`; without it, they get one in the journal.
-    `temporal` is the HOST:PORT of a Temporal server. Runs are then made by workers: see `serve`.
-    `on_change="pin"` resumes a run that began under another version of the graph with that one.
-    `output` is a type, such as a pydantic model, that the output of each `done` run is made into.
+    - `graph`: the path of a YAML or JSON file, or the same content as a dict.
+    - `tools`: the tools that the graph `needs`. One with the name of a tool of the graph replaces
+      it.
+    - `model`: a chat model or its name, to replace all the graph's models. A mapping replaces only
+      those of the given aliases.
+    - `journal`: the SQLite file or PostgreSQL URL where runs are stored. Without it, they are kept
+      in memory until the agent is closed.
+    - `store`: the LangGraph store for functions that take a `BaseStore`. By default they get one in
+      the journal.
+    - `temporal`: the `HOST:PORT` of a Temporal server. Workers then do the runs: see `Agent.serve`.
+    - `on_change`: what to do on resuming a run that began under another version of the graph.
+      `"refuse"` raises `RunError`, and `"pin"` goes on with the run's own version.
+    - `output`: a type, such as a pydantic model. The output of each `done` run is converted to it.
+
+    Raises `GraphError`, with all the problems that were found, if the graph is wrong or cannot give
+    the `output` type.
     """
     if on_change not in ("refuse", "pin"):
         raise RunError(f"`on_change` is 'refuse' or 'pin', not {on_change!r}.")
@@ -169,13 +178,17 @@ Run._render = _card_of
 
 
 class Agent(Generic[Out]):
-    """Made by `load`. It serves any number of runs at once, from any thread or event loop.
+    """A checked graph with its tools and its journal. Make one with `load`.
 
-    A method that touches the journal raises `JournalError` if that cannot be used, and
-    `RunNotFound` for a run that it lacks. A tool's failure is never raised: it is in the `Run`.
+    One agent serves any number of runs at once, from any thread or event loop. Use it in a `with`
+    block, or call `close`, to close its journal.
 
-    Each `tenant` has run ids of its own. A method that is not given one finds the run of any
-    tenant, unless several have its id. `tenant=None` finds only those that have no tenant.
+    A tool's failure is never raised: it is in the `Run`. Any method that uses the journal raises
+    `JournalError` if the journal cannot be used, and `RunNotFound` if it has no such run.
+
+    Each tenant has run ids of its own. A method that looks a run up by its id searches all tenants
+    unless it is given `tenant`, and raises `RunError` if several have that id. With `tenant=None`,
+    it finds only runs that have no tenant.
     """
 
     def __init__(
@@ -231,11 +244,18 @@ class Agent(Generic[Out]):
         return self._shown(self._typed.of(run) if self._typed else run)
 
     def check(self) -> Report:
-        """Give the graph's warnings, and the most that a run of it can spend."""
+        """Give a `Report` of the graph's warnings, its bounds, and what guards each write.
+
+        Nothing is run.
+        """
         return report_on(self._graph)
 
     def draw(self, format: Literal["svg", "mermaid", "dot"] = "svg", *, plans: bool = True) -> str:
-        """Give a drawing of the graph and, unless `plans` is false, of its written plans."""
+        """Give a drawing of the graph, as the text of an SVG, Mermaid or DOT file.
+
+        It includes the graph's written plans, unless `plans` is false. Raises `RunError` for an
+        unknown format.
+        """
         from rolegraph._views.drawing import diagram_of, writer_of
 
         return writer_of(format)(diagram_of(self._graph, plans=plans))
@@ -252,13 +272,21 @@ class Agent(Generic[Out]):
         thread: str | None = None,
         **options: Unpack[_Starting],
     ) -> Run[Out]:
-        """Run until the graph ends or pauses. An input that does not fit raises `InputError`.
+        """Run the graph until it ends or has to wait, and give the `Run`.
 
-        An id that the journal knows never starts a second run. With the same input, that run is
-        returned, after going on with it if it was interrupted; with another, it is a `RunError`.
-        `thread` makes it the next run of that thread, or raises `RunBusy` if the last one waits.
-        `config` and `context` are LangGraph's, for callbacks and for tools that take them.
-        `tenant` keeps its keys, quotas, events and store apart. `labels` are to find it by.
+        - `input`: the graph's inputs, as a mapping or a pydantic model.
+        - `run_id`: the run's id. By default a new one is made. If the journal already has this id
+          with the same input, no second run starts: you get that run, which first goes on if it was
+          interrupted.
+        - `thread`: the id of a thread. The run becomes its next turn.
+        - `tenant`: whose run it is. Each tenant has its own keys, quotas, events and store.
+        - `labels`: names and values by which `runs` and `forget` can find the run.
+        - `config`, `context`: LangGraph's config and context, for callbacks and for tools that take
+          them.
+
+        Raises `InputError` if the input does not fit the graph, and `RunBusy` if the thread's last
+        run is still waiting. Raises `RunError` if the id was used with another input, or if the
+        output does not fit the type that `load` was given.
         """
         return block_on(self.arun(input, run_id=run_id, thread=thread, **options))
 
@@ -289,9 +317,14 @@ class Agent(Generic[Out]):
         thread: str | None = None,
         **options: Unpack[_Whose],
     ) -> RunInfo:
-        """Store a run as `queued`, for `tick` or `serve` to start, and give it as it stands.
+        """Store a run without starting it, and give its `RunInfo`.
 
-        The same id and input give the same run. An input that holds a secret is a `RunError`.
+        The run is `queued` until `tick` or `serve` starts it. `input`, `run_id`, `thread`, `tenant`
+        and `labels` are as for `run`. Submitting the same id and input again gives the same run, as
+        it now stands.
+
+        Raises `InputError` if the input does not fit the graph. Raises `RunError` if the id was
+        used with another input, or if the input holds a secret, since secrets are never stored.
         """
         return block_on(self.asubmit(input, run_id=run_id, thread=thread, **options))
 
@@ -312,12 +345,20 @@ class Agent(Generic[Out]):
         return self._shown(await self._journal.info(frame.id))
 
     def chat(self, thread: str, text: str, **options: Unpack[_Chatting]) -> Run[Out]:
-        """Take a user's message in a conversation. The run's `reply` is the text to show.
+        """Take a user's message in a thread, and give the `Run`. Show its `reply` to the user.
 
-        The message answers the thread's open confirmation, or else starts its next run. Messages
-        that come together are taken in turn, and one that comes during any other wait raises
-        `RunBusy`. A message with an `id` that has come before gives the same run. `input` has the
-        graph's other inputs, and `on_event` is called with each event as `stream` would yield it.
+        If the thread is waiting for a confirmation, the message answers it. Otherwise the message
+        starts the thread's next run. Messages that arrive together are taken one at a time.
+
+        - `id`: the message's id. A message that is delivered again gives the same run.
+        - `input`: the graph's inputs other than the message.
+        - `on_event`: a function to call with each event that `stream` would yield.
+        - `allow_changed`: as for `resume`.
+        - `tenant`, `labels`, `config`, `context`: as for `run`.
+
+        Raises `RunBusy` if the thread is waiting for anything but a confirmation, such as an
+        approval. Raises `RunError` if the text is empty, the `id` came before with other text, or
+        the graph has no input for a message.
         """
         return block_on(self.achat(thread, text, **options))
 
@@ -334,12 +375,20 @@ class Agent(Generic[Out]):
     def resume(
         self, run_id: str, answers: Mapping[str, Any] | None = None, **options: Unpack[_Resuming]
     ) -> Run[Out]:
-        """Answer any of a run's pending requests, by id, and go on; or go on after a crash.
+        """Go on with a run that is waiting or was interrupted, and give the `Run`.
 
-        `by` names who answered, by default this process's user, and `groups` those that they are
-        in. `secrets` gives secret inputs again, in a process that has not seen them.
-        `allow_changed` accepts a graph that differs from the run's. A wrong or late answer raises
-        `RunError`, an outsider's `NotAllowed`, and a run that is going on `RunBusy`.
+        - `answers`: a mapping from the id of a request in `run.pending` to its answer, such as
+          `"approve"`. You may answer only some of the requests. After a crash, give none.
+        - `by`: the name of the person who answers. The default is this process's user.
+        - `groups`: the groups that this person is in.
+        - `secrets`: the run's secret inputs, if this process has not seen them.
+        - `allow_changed`: whether to go on with this graph although the run began under another.
+        - `tenant`: whose run it is.
+        - `config`, `context`: as for `run`.
+
+        Raises `RunBusy` if the run is going on now, and `NotAllowed` if a request is for a group
+        that the person is not in. Raises `RunError` if an answer is wrong or late, or if the graph
+        has changed and neither `allow_changed` nor `load(on_change="pin")` was given.
         """
         return block_on(self.aresume(run_id, answers, **options))
 
@@ -360,7 +409,16 @@ class Agent(Generic[Out]):
         answers: Mapping[str, Any] | None = None,
         **options: Unpack[_Streaming],
     ) -> Iterator[Event]:
-        """Run or, given `answers`, resume, yielding events as they happen. The last has the run."""
+        """Start a run as `run` does, and yield its events as they happen.
+
+        Given `run_id` and `answers`, it resumes that run as `resume` does, and then takes no input.
+        The last event is a `RunFinished`, which holds the `Run`.
+
+        - `thread`, `tenant`, `labels`, `config`, `context`: as for `run`.
+        - `by`, `groups`, `secrets`, `allow_changed`: as for `resume`.
+
+        It raises what `run` or `resume` would, once you start to iterate.
+        """
         return blocking(
             self.astream(input, run_id=run_id, thread=thread, answers=answers, **options)
         )
@@ -390,9 +448,10 @@ class Agent(Generic[Out]):
         return events_of(go)
 
     def cancel(self, run_id: str, *, tenant: _Tenant = ...) -> Run[Out]:
-        """End a run for good. Its writes in flight finish first, and no other starts.
+        """End a run for good, and give the `Run`.
 
-        A run that has ended is given back as it is.
+        Writes that are in flight finish first, and no other write starts. A run that has already
+        ended is given back unchanged.
         """
         return block_on(self.acancel(run_id, tenant=tenant))
 
@@ -402,7 +461,10 @@ class Agent(Generic[Out]):
         return self._given(await cancel_run(self._journal, run, self._temporal))
 
     def get(self, run_id: str, *, tenant: _Tenant = ...) -> RunInfo[Out]:
-        """Give a run as it stands, wherever it goes on. It is neither resumed nor waited for."""
+        """Give a run as it now stands in the journal, as a `RunInfo`.
+
+        This works from any process. It neither resumes the run nor waits for it.
+        """
         return block_on(self.aget(run_id, tenant=tenant))
 
     async def aget(self, run_id: str, *, tenant: _Tenant = ...) -> RunInfo[Out]:
@@ -412,12 +474,17 @@ class Agent(Generic[Out]):
     def runs(
         self, status: RunStatus | Collection[RunStatus] | None = None, **options: Unpack[_Listing]
     ) -> Iterator[RunInfo]:
-        """Yield this agent's runs, the oldest first, or only those of a status or of several.
+        """Yield a `RunInfo` for each of this agent's runs, the oldest first.
 
-        They are read as they are needed, so the first come as quickly from a journal of any size.
-        For pages of your own, give a `limit`, and the id of the last page's last run as `after`.
-        `newest_first` turns the order round. `tenant` and `labels` keep to the runs that have them.
-        An unknown status raises `RunError`.
+        - `status`: yield only the runs with this status, or with one of these.
+        - `tenant`, `labels`: yield only the runs of this tenant, or with all these labels.
+        - `newest_first`: reverse the order.
+        - `limit`: the most runs to yield.
+        - `after`: start after the run with this id. To get the next page, give the id of the last
+          run of this page.
+
+        Runs are read as they are needed, so the first ones come quickly from a journal of any size.
+        Raises `RunError` for an unknown status.
         """
         return blocking(self.aruns(status, **options))
 
@@ -449,10 +516,13 @@ class Agent(Generic[Out]):
     def signal(
         self, name: str, data: Any = None, *, id: str | None = None, tenant: str | None = None
     ) -> bool:
-        """Store an event, for the runs that wait for its name now or later. A tick wakes them.
+        """Store an event for the runs that wait for its `name`, now or later.
 
-        False: an event with this `id` has come before, so this one is dropped. One of over 1 MiB
-        raises `RunError`.
+        The next tick wakes those runs, which can read the `data`. Only runs of the same `tenant`
+        see the event.
+
+        Gives True if the event was stored. Gives False, and drops it, if an event with this `id`
+        has come before. Raises `RunError` if it is larger than 1 MiB or holds a secret.
         """
         return block_on(self.asignal(name, data, id=id, tenant=tenant))
 
@@ -463,10 +533,13 @@ class Agent(Generic[Out]):
         return await operating.signal(self._journal, name, data, id, tenant)
 
     def release(self, key: str, *, tenant: str | None = None, by: str | None = None) -> bool:
-        """Free a business key whose write finished, and has since turned out to have failed.
+        """Free a business key, so that its write can be made again.
 
-        False: it was free already. A key that no write has had, or whose write is in flight or in
-        doubt, raises `RunError`.
+        Use it when a write finished and later turned out to have failed, as when a bank returns a
+        refund. `by` names the person who frees the key, for the journal.
+
+        Gives True if the key was freed, and False if it was already free. Raises `RunError` if no
+        write has had the key, or if its write is in flight or in doubt.
         """
         return block_on(self.arelease(key, tenant=tenant, by=by))
 
@@ -475,9 +548,11 @@ class Agent(Generic[Out]):
         return await operating.release(self._journal, key, tenant, by)
 
     def forget(self, labels: Mapping[str, str], *, tenant: _Tenant = ...) -> list[str]:
-        """Erase the journal's runs that have all these labels, of any agent, and give their ids.
+        """Erase every run in the journal that has all these labels, and give the runs' ids.
 
-        Their business keys stay spent. If one has not ended, it raises `RunError` and erases none.
+        That includes the runs of other agents. Their business keys stay spent, so their writes
+        cannot be made again. Raises `RunError`, and erases nothing, if one of the runs has not
+        ended or no label is given.
         """
         return block_on(self.aforget(labels, tenant=tenant))
 
@@ -490,11 +565,13 @@ class Agent(Generic[Out]):
         return self._ticker
 
     def tick(self, **options: Unpack[_Settings]) -> list[RunInfo]:
-        """Do all that is due now, and give the runs that were moved.
+        """Go on with every run that is due now, and give a `RunInfo` for each that moved.
 
-        That is queued runs, timers, events, expired requests, and runs whose owner has died. Each
-        goes on with its own version of the graph. Embedded runs and those on Temporal are passed
-        over. `config` and `context` go to every run.
+        A run is due if it is queued, its timer or event has come, one of its requests has expired,
+        or its process has died. Each goes on with its own version of the graph. Embedded runs and
+        runs on Temporal are left alone.
+
+        `config` and `context` are passed to every run, as for `run`.
         """
         return block_on(self.atick(**options))
 
@@ -512,7 +589,12 @@ class Agent(Generic[Out]):
         return found
 
     def serve(self, **options: Unpack[_Settings]) -> None:
-        """Tick until interrupted or, on Temporal, be a worker for this agent's runs."""
+        """Keep this agent's runs moving until the process is interrupted.
+
+        It ticks again and again or, if the agent was loaded with `temporal`, acts as a Temporal
+        worker. `config` and `context` are passed to every run. For HTTP, see
+        `rolegraph.server.create_app`.
+        """
         block_on(self.aserve(**options))
 
     async def aserve(self, **options: Unpack[_Settings]) -> None:
@@ -528,7 +610,11 @@ class Agent(Generic[Out]):
         await serve([host])
 
     def replay(self, run_id: str, *, tenant: _Tenant = ...) -> Replay:
-        """Take this graph through a recorded run, calling no tool, and say where it differs."""
+        """Take this graph through a recorded run, and give a `Replay` with the first difference.
+
+        No tool is called: results come from the journal. Use it to see whether a changed graph
+        would have decided otherwise.
+        """
         return block_on(self.areplay(run_id, tenant=tenant))
 
     async def areplay(self, run_id: str, *, tenant: _Tenant = ...) -> Replay:
@@ -541,7 +627,11 @@ class Agent(Generic[Out]):
     def compile(
         self, checkpointer: Checkpointer = None, *, store: BaseStore | None = None
     ) -> CompiledStateGraph[Any, Any, Any, Any]:
-        """Give a plain LangGraph graph: inputs go in; `status`, `reason` and `output` come out."""
+        """Give the agent as a compiled LangGraph graph, with this checkpointer and store.
+
+        Invoke it with the graph's inputs. Its result has the run's `status`, `reason` and `output`.
+        Raises `RunError` if the agent was loaded with `temporal`.
+        """
         from rolegraph._hosts.langgraph.embedded import compile_graph
 
         return compile_graph(self._embeddable(), checkpointer, store)
@@ -551,9 +641,14 @@ class Agent(Generic[Out]):
         input: Callable[[Any], Mapping[str, Any] | BaseModel] | None = None,
         output: Callable[[Run[Out]], Any] | None = None,
     ) -> Runnable[Any, Any]:
-        """Give a node for a parent StateGraph, whose checkpointer, store and context it uses.
+        """Give the agent as a node to add to a LangGraph `StateGraph` of your own.
 
-        `input` makes the inputs from the parent's state, and `output` its update from the run.
+        The node uses that parent's checkpointer, store and context.
+
+        - `input`: a function that makes the graph's inputs from the parent's state.
+        - `output`: a function that makes the update of the parent's state from the `Run`.
+
+        Raises `RunError` if the agent was loaded with `temporal`.
         """
         from rolegraph._hosts.langgraph.adapters import as_node
 
@@ -561,15 +656,19 @@ class Agent(Generic[Out]):
         return as_node(self._embeddable(), input, typed)
 
     def as_tool(self, *, name: str | None = None, description: str | None = None) -> BaseTool:
-        """Give a LangChain tool whose arguments are the graph's inputs."""
+        """Give the agent as a LangChain tool whose arguments are the graph's inputs.
+
+        `name` and `description` replace the graph's own. Raises `RunError` if the agent was loaded
+        with `temporal`.
+        """
         from rolegraph._hosts.langgraph.adapters import as_tool
 
         return as_tool(self._embeddable(), name, description)
 
     def close(self) -> None:
-        """Close the journal, and end its thread. One in memory is lost.
+        """Close the journal, and stop its background thread. A journal in memory is lost.
 
-        An agent that is used again opens its journal anew.
+        If the agent is used again, it opens its journal again.
         """
         self._is_closed = True
         self._journal.close()

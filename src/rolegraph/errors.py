@@ -26,7 +26,15 @@ class RolegraphError(Exception):
 
 @dataclass(frozen=True)
 class Problem:
-    """One thing wrong with a file: where it is, what it is and how to fix it."""
+    """One error or warning about a file or an input. `str(problem)` formats it for a terminal.
+
+    - `file`, `line`, `column`: where it is. The line and the column may be None.
+    - `code`: a short name for this kind of problem, such as `unchecked-write`.
+    - `message`: what is wrong.
+    - `hint`: how to fix it.
+    - `severity`: `error` or `warning`. A graph with only warnings still loads.
+    - `excerpt`: the text of that line of the file.
+    """
 
     file: str
     line: int | None
@@ -62,18 +70,21 @@ class _ProblemsError(RolegraphError):
 
 
 class GraphError(_ProblemsError):
-    """The graph, or a file that it names, is wrong. `problems` lists all that was found."""
+    """The graph, or a file that it names, is wrong. `problems` lists each `Problem` found."""
 
 
 class InputError(_ProblemsError):
-    """A run's input does not fit the graph. `problems` lists all that was found."""
+    """A run's input does not fit the graph. `problems` lists each `Problem` found."""
 
     def __init__(self, problems: Iterable[Problem]) -> None:
         super().__init__(replace(problem, excerpt="") for problem in problems)  # It may be secret.
 
 
 class RunError(RolegraphError):
-    """A request about a run was refused, and the run is as it was."""
+    """Something that was asked of a run, such as taking an answer, was refused.
+
+    The refusal does not change the run. `RunNotFound`, `RunBusy` and `NotAllowed` are subclasses.
+    """
 
 
 class RunNotFound(RunError):
@@ -81,7 +92,10 @@ class RunNotFound(RunError):
 
 
 class RunBusy(RunError):
-    """The run is going on now, in this process or another. Try again when it pauses or ends."""
+    """The run is going on now, in this process or another, or a thread cannot take a turn yet.
+
+    Try again when the run has paused or ended, or when the thread's last run has ended.
+    """
 
 
 class Malformed(RunError):
@@ -89,7 +103,7 @@ class Malformed(RunError):
 
 
 class NotAllowed(RunError):
-    """The request is for a group that this person is not in."""
+    """The person who answered a request is not in the group that may answer it."""
 
 
 class JournalError(RolegraphError):
@@ -97,10 +111,17 @@ class JournalError(RolegraphError):
 
 
 class ToolFailure(RolegraphError):
-    """Raised by a tool or a node's function, to fail with a kind that edges can catch.
+    """Raise this in a tool or a node's function, to fail with a kind that edges can catch.
 
-    From a write it means that the effect did not happen. A write that cannot tell raises the
-    kind `unknown_outcome`. `data` is any value that edges may want to read from the failure.
+    - `kind`: a name of your choosing, such as `not_found`, or one of Rolegraph's, such as
+      `transient`.
+    - `message`: what went wrong, in words. The default is the kind.
+    - `data`: any value that edges may want to read from the failure.
+
+    From a write, it says that the effect did not happen. But the write stays in doubt if an
+    exception such as a timeout is in the chain, or if its tool declares `certain` without naming
+    this class. `raise ToolFailure(…) from None` is always believed. A write that cannot tell should
+    raise the kind `unknown_outcome`.
     """
 
     def __init__(self, kind: str, message: str = "", data: object = None) -> None:

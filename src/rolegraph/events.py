@@ -42,12 +42,24 @@ class _Attempt(_Event):
 
 @dataclass(frozen=True)
 class StepStarted(_Attempt):
-    """An attempt at a call of a tool, or at a node's call of a model, has begun."""
+    """An attempt at a call of a tool, or at a node's call of a model, has begun.
+
+    - `step`, `tool`, `args`: the call.
+    - `item`: the item's position, if the step has a `for_each`.
+    - `attempt`: the number of this try.
+    - `within`: the steps that led into a sub-agent, such as `parts[2]`. It is empty in the top
+      graph.
+    """
 
 
 @dataclass(frozen=True)
 class StepFinished(_Attempt):
-    """An attempt has ended, with a `value` or with the kind and `message` of a failure."""
+    """An attempt at a call has ended. It has the fields of `StepStarted`, and these:
+
+    - `value`: the result, if it succeeded.
+    - `failure`, `message`: the kind of failure, and its words. `failure` is None if it succeeded.
+    - `seconds`: how long it took.
+    """
 
     value: Any
     failure: str | None  # Its kind.
@@ -57,7 +69,11 @@ class StepFinished(_Attempt):
 
 @dataclass(frozen=True)
 class NodeFinished(_Event):
-    """A node has done its work. The edge out of it is not yet chosen."""
+    """A node has done its work. The edge out of it has not been chosen yet.
+
+    `value` is the node's value. It is None for an executor or a controller, and for a node that
+    failed. `failures` lists what failed.
+    """
 
     run_id: str
     within: str
@@ -69,7 +85,13 @@ class NodeFinished(_Event):
 
 @dataclass(frozen=True)
 class Decision(_Event):
-    """An edge was chosen: its `kind`, the node it goes `to` or its `reason`, and its guard."""
+    """An edge out of `node` was chosen.
+
+    - `kind`: the kind of edge, such as `retry` or `stop`.
+    - `to`: the node that it leads to, if it leads to one.
+    - `reason`: the reason that it gives, if it ends the run.
+    - `when`: the text of its condition, if it has one.
+    """
 
     run_id: str
     within: str
@@ -82,7 +104,10 @@ class Decision(_Event):
 
 @dataclass(frozen=True)
 class Token(_Event):
-    """A piece of a model's answer, from a node whose value the run's output reads."""
+    """A piece of `text` that a model is streaming.
+
+    Only a node whose value is used in the run's output sends these.
+    """
 
     run_id: str
     node: str
@@ -91,7 +116,7 @@ class Token(_Event):
 
 @dataclass(frozen=True)
 class RunFinished(_Event):
-    """The last event: the run has ended, or it waits."""
+    """The last event of a stream. Its `run` has ended, or is waiting."""
 
     run: Run
 

@@ -21,7 +21,15 @@ Out = TypeVar("Out", covariant=True, default=Any)
 
 @dataclass(frozen=True)
 class Failure:
-    """A step that failed. Where a node failed outside any step, `step` is the node's name."""
+    """A failure of a step or a node, as listed in `Run.failures`.
+
+    - `step`: the step's name or, if a node failed outside any step, the node's name.
+    - `kind`: what an edge can `catch`, such as `transient`, `invalid` or a tool's own kind.
+    - `message`: what went wrong, in words.
+    - `node`: the node in which it happened.
+    - `item`: the item's position, if the step has a `for_each`.
+    - `data`: the `data` of the `ToolFailure`, if there was any.
+    """
 
     step: str
     kind: str
@@ -33,14 +41,25 @@ class Failure:
 
 @dataclass(frozen=True)
 class Request:
-    """Something that only a person can settle. Answer it by its `id`.
+    """Something that a run needs from a person. Answer it with `Agent.resume`, by its `id`.
 
-    A question has its `question`. The other kinds are about a call, and have its `tool`, `args`
-    and `step`, and `why` a person is needed. A confirmation has both.
+    Its `kind` says which other fields it has:
 
-    An approval may have the graph's own words as `say`, the `group` that may answer it, the
-    `decisions` that they may take, the `approvers` so far, and the `count` that it needs in all.
-    `asked` is when the request was made, and `expires` when it fails or goes to another group.
+    - `question`: an `ask` edge wants a value. The text is in `question`.
+    - `approval`: a call needs approval. It has the call's `tool`, `args` and `step`, and `why` a
+      person is needed.
+    - `unknown_outcome`: a write is in doubt, and a person must say whether it happened. It has the
+      same four fields.
+    - `confirmation`: the user in a conversation must agree to a call. It has those four, and
+      `question`.
+
+    `asked` is when the request was made. `expires` is when it fails or passes to another group, if
+    ever. An approval may also have these terms:
+
+    - `say`: the graph's own words for the approver.
+    - `group`: the group whose members may answer.
+    - `count`: how many different people must approve. `approvers` lists those who have.
+    - `decisions`: the types of answer that are allowed. None allows all.
     """
 
     id: str
@@ -61,7 +80,13 @@ class Request:
 
 @dataclass(frozen=True)
 class Wait:
-    """A time or an event that a run has waited for `since`. For an event, `due` is its timeout."""
+    """A time or an event that a run is waiting for, as listed in `Run.waits`.
+
+    - `kind`: `timer` or `event`.
+    - `since`: when the wait began.
+    - `due`: when the timer fires, or when the wait for an event times out.
+    - `events`: the names of the events. The first to come ends the wait.
+    """
 
     id: str
     kind: Literal["timer", "event"]
@@ -72,10 +97,13 @@ class Wait:
 
 @dataclass
 class Usage:
-    """What a run has spent, its sub-agents included.
+    """What a run has spent, including what its sub-agents spent.
 
-    `seconds` is running time: a wait for a person does not count. `by_node` has the
-    `model_calls`, `tokens` and `cost` of each node that called a model.
+    - `visits`: visits of nodes.
+    - `tool_calls`, `model_calls`: attempts at calls, further tries included.
+    - `tokens`, `cost`: what the model calls used, and its cost at the graph's prices.
+    - `seconds`: running time. Time spent waiting for a person does not count.
+    - `by_node`: the `model_calls`, `tokens` and `cost` of each node that called a model.
     """
 
     visits: int = 0
@@ -102,15 +130,18 @@ class _Displayed:
 
 @dataclass(frozen=True)
 class Run(_Displayed, Generic[Out]):
-    """How a run ended, or what it waits for.
+    """The result of running a graph: how the run ended, or what it is waiting for.
 
-    `reason` and `output` are those of its last edge. `results` has the latest result of each step,
-    `pending` what a person must settle, and `waits` the times and events that it waits for.
-    Under `load(output=Model)`, the `output` of a run that is `done` is a `Model`. That of any other
-    is not, so look at `status` first.
-
-    A submitted run is `queued`. Only the journal gives the statuses `running`, `interrupted` for a
-    run whose process has stopped, and `stuck` for one that cannot go on, for its `reason`.
+    - `id`: what to give to `Agent.resume`, `Agent.get` and the like.
+    - `status`: `done`, `escalated`, `waiting` or `cancelled`. A `RunInfo` may have others.
+    - `reason`, `output`: what the edge that ended the run gave. With `load(output=Model)`, the
+      output is a `Model` only if the status is `done`, so look at the status first.
+    - `results`: the latest result of each step, by the step's name.
+    - `failures`: a `Failure` for each step or node that failed.
+    - `pending`: a `Request` for each thing that a person must answer.
+    - `usage`: what the run has spent.
+    - `waits`: a `Wait` for each time or event that the run is waiting for.
+    - `tenant`, `labels`: those that the run was started with.
     """
 
     id: str
@@ -127,7 +158,12 @@ class Run(_Displayed, Generic[Out]):
 
     @property
     def reply(self) -> str:
-        """The text to show in a conversation: a question, the output, or the output's `reply`."""
+        """The text to show the user in a conversation.
+
+        For a waiting run, it is the open question, or else a sentence that asks for patience.
+        Otherwise it is the output's `reply` field, or else the whole output, as JSON if that is not
+        text. With no output, it is the status and the reason.
+        """
         if self.status == "waiting" and self.waits and not self.pending:
             return "That is under way, and will take a little time."
         if self.status == "waiting":
@@ -146,9 +182,15 @@ class Run(_Displayed, Generic[Out]):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class RunInfo(Run[Out]):
-    """A `Run` as the journal holds it. It equals the `Run` that was given out for the same state.
+    """A `Run` as the journal holds it, given by `Agent.get`, `runs`, `submit` and `tick`.
 
     It adds the name of its `agent`, when it `started`, and when its status was last `updated`.
+    Those three are ignored when it is compared with a `Run`. Its `status` may also be:
+
+    - `queued`: it was submitted, and has not started.
+    - `running`: a process is working on it.
+    - `interrupted`: its process has stopped. A tick or `Agent.resume` goes on with it.
+    - `stuck`: it cannot go on, and `reason` says why.
     """
 
     agent: str

@@ -36,18 +36,27 @@ def create_app(
     max_body: int = 2**20,
     works: bool = True,
 ) -> FastAPI:
-    """Give an ASGI application for agents that share a journal. It ticks for as long as it lives.
+    """Give a FastAPI application that serves these agents' API and pages.
 
-    - `url`: where people reach it. Its host is allowed, and messages link to it.
-    - `hosts`: further names that the Host header may have, beside those of loopback.
-    - `hooks`: by name, functions of a webhook's body and headers. Each checks the signature, and
-      gives an event as `{"name": …, "data": …, "id": …}`, a list of them, or None.
-    - `notify`: a URL to post to when a person is needed or a run ends.
-    - `identify`: a function of a request that gives a `Person` or None, such as a `Proxy`. Tokens
-      work beside it.
-    - `context`: LangGraph's, for every run.
-    - `max_body`: the bytes past which a request gets 413.
-    - `works`: if false, it neither ticks nor is a worker. It still goes on with what it is told.
+    While the application runs, it also ticks, so queued and waiting runs go on by themselves.
+
+    - `agents`: the agents to serve. They must share one journal, and have different names.
+    - `url`: the address at which people reach the server. Its host is allowed, and notices link to
+      it.
+    - `hosts`: further names to allow in the Host header. Those of loopback are always allowed.
+    - `hooks`: a function for each webhook, by its name. It takes the body and the headers, and must
+      check the signature. It gives an event as `{"name": …, "data": …, "id": …}`, a list of events,
+      or None.
+    - `notify`: a URL to post a notice to when a person is needed or a run ends.
+    - `identify`: a function, such as a `Proxy`, that takes an HTTP request and gives the `Person`
+      who sent it, or None. Tokens still work beside it.
+    - `context`: LangGraph's context, for every run.
+    - `max_body`: the largest body to accept, in bytes. A larger one gets status 413.
+    - `works`: if false, the application neither ticks nor acts as a Temporal worker. Without
+      Temporal, it still goes on with a run when it takes an answer or a message for it.
+
+    Raises `RunError` if there is no agent, the agents do not fit together, or `url` or `notify` is
+    not an HTTP or HTTPS address.
     """
     address = urlsplit(url or "http://localhost")
     if address.scheme not in ("http", "https") or not address.hostname:
