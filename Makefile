@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 LEDGERLY := case_studies/ledgerly
 PARALLEL := --numprocesses=auto --dist=worksteal
 
-.PHONY: demo serve test test-quick test-lowest lint bench simulate
+.PHONY: demo serve test test-quick test-lowest lint docs bench simulate
 
 demo: $(VENV)/.installed
 	$(BIN)/rolegraph run $(LEDGERLY)/investigation.yaml --input @$(LEDGERLY)/cases/$(CASE).json
@@ -44,6 +44,10 @@ lint: $(VENV)/.installed
 	for folder in benchmarks nodes case_studies/*/; do $(BIN)/mypy $$folder || exit; done
 	$(BIN)/lint-imports
 
+# The manual as a site, in site/. A broken link, anchor or reference fails the build.
+docs: $(VENV)/.docs-installed
+	$(BIN)/zensical build --clean --strict
+
 bench: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 
@@ -54,4 +58,8 @@ $(VENV)/.installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Rolegraph needs Python 3.11 or later. Name one: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+$(VENV)/.docs-installed: $(VENV)/.installed
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[docs]'
 	touch $@
