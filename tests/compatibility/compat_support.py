@@ -18,6 +18,7 @@ FIXTURES = Path(__file__).parent / "fixtures"
 PROJECT = FIXTURES / "project"
 RELEASES = sorted(path.parent for path in FIXTURES.glob("*/surface"))
 RECORDED_IN = Path("/tmp/rolegraph-release")  # A start record holds its graph's absolute path.
+REFLEX = "rolegraph:graphs/reflex.yaml"
 
 # The graph with which each run goes on, where that is not named after the run's agent.
 CHANGED_GRAPHS = {"changed": "pay_and_tip"}
@@ -88,17 +89,26 @@ class _State(TypedDict):
 
 
 @contextlib.contextmanager
-def open_app(agent, checkpoints):
+def open_app(agent, checkpoints, input=None):
     """Give a LangGraph app that embeds `agent`, with its checkpoints in a file or at a URL."""
     if checkpoints.startswith("postgresql://"):
         from langgraph.checkpoint.postgres import PostgresSaver as Saver
     else:
         from langgraph.checkpoint.sqlite import SqliteSaver as Saver
-    node = agent.as_node(output=lambda run: {"receipt": run.output})
+    node = agent.as_node(input=input, output=lambda run: {"receipt": run.output})
     builder = StateGraph(_State).add_node("payments", node).add_edge(START, "payments")
     with Saver.from_conn_string(checkpoints) as saver:
         saver.setup()
         yield builder.compile(checkpointer=saver)
+
+
+def valve(who):
+    """Give the input with which `reflex` opens a valve of `valves.py`."""
+    return {"rules": [{"do": "turn"}], "world": {"who": who}}
+
+
+def open_valve_app(agent, checkpoints):
+    return open_app(agent, checkpoints, lambda state: valve(state["who"]))
 
 
 def thread(name):

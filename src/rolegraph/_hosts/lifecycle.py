@@ -20,12 +20,19 @@ from rolegraph._engine.answers import apply_settlements, calls_by_request, check
 from rolegraph._graph.bundles import bundle_of
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.inputs import accept_input, accept_value, require_secrets, restore_secrets
+from rolegraph._graph.released_library import may_differ_from_release
 from rolegraph._hosts.answering import Answering, refuse_repeats
 from rolegraph._hosts.cancelling import mark_cancelled
 from rolegraph._hosts.changed_graphs import is_same_input, move_to
 from rolegraph._hosts.host import Host, Options, Resumption, Turn
-from rolegraph._hosts.pinned_graphs import pinned_graph
-from rolegraph._hosts.readiness import has_changed, has_context, require_as_begun, require_tools
+from rolegraph._hosts.pinned_graphs import pinned_graph, released_graph
+from rolegraph._hosts.readiness import (
+    has_changed,
+    has_context,
+    lacking_for,
+    require_as_begun,
+    require_tools,
+)
 from rolegraph._journal import Journal, Lease, StoredRun
 from rolegraph._journal.claims import claim_key
 from rolegraph._state.frame import Frame
@@ -43,6 +50,7 @@ from rolegraph._state.run_keys import checked_labels, require_name, require_tena
 from rolegraph.errors import RunError
 
 _NONE = Options()
+_RELEASED = "0.1"  # Among the versions, today's graph with that release's library.
 
 
 def new_run_id() -> str:
@@ -143,17 +151,41 @@ class Lifecycle:
             return self
         if version not in self.others:
             graph = await pinned_graph(self.graph, self.journal, version)
-            pinned = replace(self, graph=graph, host=self.host.for_graph(graph), pins=False)
-            self.others.setdefault(version, pinned)
+            self.others.setdefault(version, self._with_graph(graph))
         return self.others[version]
 
+    def _with_graph(self, graph: Graph) -> Lifecycle:
+        return replace(self, graph=graph, host=self.host.for_graph(graph), pins=False)
+
     async def _for_run(self, run: str, options: Options) -> Lifecycle:
-        if not self.pins or options.allow_changed:
+        pins = self.pins and not options.allow_changed
+        if not (pins or may_differ_from_release(self.graph)):
             return self
         row = await self.journal.find(run)
         has_ended = row.status in ENDED and not row.pending
-        is_its = row.agent == self.graph.name and not has_ended
-        return await self.of_version(row.version) if is_its else self
+        if row.agent != self.graph.name or has_ended or row.version == self.version:
+            return self
+        if pins:
+            return await self.of_version(row.version)
+        frame = (await self.journal.load(run)).frame
+        return await self.for_frame(frame, allow_changed=options.allow_changed)
+
+    async def for_frame(self, frame: Frame, *, allow_changed: bool) -> Lifecycle:
+        """Give this lifecycle, or one with the library of Rolegraph 0.1 if the run began with that.
+
+        An upgrade is no change of the user's, so it needs no flag, and must not spoil a move.
+        """
+        if frame.files == self.graph.all_files():
+            return self
+        if _RELEASED not in self.others:
+            if (graph := await released_graph(self.graph)) is None:
+                return self
+            self.others.setdefault(_RELEASED, self._with_graph(graph))
+        old = self.others[_RELEASED]
+        if allow_changed:
+            is_needed = lacking_for(self.graph, frame) and not lacking_for(old.graph, frame)
+            return old if is_needed else self
+        return old if frame.files == old.graph.all_files() else self
 
     async def _record_start(self, lease: Lease, frame: Frame, options: Options) -> bool:
         """False: the run is not new."""

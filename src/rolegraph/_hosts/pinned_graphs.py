@@ -1,4 +1,4 @@
-"""Load a version of a graph that the journal has kept, with today's Python."""
+"""Load a version of a graph that the journal or the library has kept, with today's Python."""
 
 from __future__ import annotations
 
@@ -9,8 +9,10 @@ from rolegraph._base.diagnostics import Fault
 from rolegraph._checks import checked_graph
 from rolegraph._graph.bundles import unbundle
 from rolegraph._graph.graph import Graph, Making
+from rolegraph._graph.released_library import ReleasedReader, may_differ_from_release
 from rolegraph._hosts.readiness import require_tools
 from rolegraph._journal import Journal
+from rolegraph._state.records import version_of
 from rolegraph.errors import GraphError, RunError
 
 WAYS_OUT = "Put back what it needs, resume the run with --allow-changed, or cancel it."
@@ -18,7 +20,26 @@ WAYS_OUT = "Put back what it needs, resume the run with --allow-changed, or canc
 
 async def pinned_graph(today: Graph, journal: Journal, version: str) -> Graph:
     text = await journal.files_of(version)
+    released = await released_graph(today) if text is None else None
+    if released and version_of(released.name, released.all_files()) == version:
+        return released
     return await in_thread(lambda: load_pinned(text, today.name, today.folder, today.making))
+
+
+async def released_graph(today: Graph) -> Graph | None:
+    """Load a graph with the library of Rolegraph 0.1. None: it is the same, or does not load so."""
+    if not may_differ_from_release(today):
+        return None
+    making = today.making
+    top = today.source.path or making.reader.files[None]
+    try:
+        graph = await in_thread(
+            lambda: checked_graph(top, making.tools, making.model, ReleasedReader())
+        )
+        require_tools(graph)
+    except GraphError:
+        return None
+    return None if graph.all_files() == today.all_files() else graph
 
 
 def load_pinned(text: str | None, name: str, folder: Path | None, today: Making) -> Graph:

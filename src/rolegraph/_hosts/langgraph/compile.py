@@ -14,6 +14,7 @@ from langchain_core.messages import AIMessage, AnyMessage
 from langchain_core.runnables import RunnableConfig, RunnableLambda
 from langgraph.channels import EphemeralValue
 from langgraph.graph import END, START, StateGraph
+from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import Runtime
 from langgraph.types import Command
 from pydantic import Field
@@ -93,6 +94,18 @@ def build(
         add(PAUSE, pause, pausing)
     builder.add_edge(START, BEGIN)
     return builder
+
+
+def stand_in(compiled: CompiledStateGraph[Any, Any, Any, Any], node: str, gone: list[str]) -> None:
+    """Let `node` take up a checkpoint whose next node has gone, which LangGraph would just end.
+
+    A checkpoint names that node by a channel. As triggers, they are no part of the app's drawing.
+    """
+    for name in gone:
+        compiled.channels[channel := f"branch:to:{name}"] = EphemeralValue(Any, guard=False)
+        compiled.nodes[node].triggers.append(channel)
+    if gone:
+        compiled.validate()  # It works out anew which channel starts which node.
 
 
 def is_chat(graph: Graph) -> bool:

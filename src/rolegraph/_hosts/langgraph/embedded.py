@@ -26,9 +26,18 @@ from rolegraph._base.secrets import Vault
 from rolegraph._checks.by_name import read_by_name
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.inputs import accept_input
+from rolegraph._graph.released_library import nodes_lost_since_release
 from rolegraph._graph.spec.inputs import to_messages
 from rolegraph._hosts.host import Home, Options, Resumption
-from rolegraph._hosts.langgraph.compile import FRAME, NO_LIMIT, REFUSED, State, build, is_chat
+from rolegraph._hosts.langgraph.compile import (
+    FRAME,
+    NO_LIMIT,
+    REFUSED,
+    State,
+    build,
+    is_chat,
+    stand_in,
+)
 from rolegraph._hosts.langgraph.interrupts import from_reply, to_interrupt
 from rolegraph._hosts.lifecycle import Lifecycle, new_run_id
 from rolegraph._hosts.local import LocalHost
@@ -56,6 +65,7 @@ def compile_graph(
     steps.warn_if_unsafe(checkpointer)
     builder = build(local.graph, steps.begin, steps.visit, steps.pause, pins=local.pins)
     compiled = builder.compile(checkpointer, store=store, name=local.graph.name)
+    stand_in(compiled, local.graph.spec.first, nodes_lost_since_release(local.graph))
     return compiled.with_config(recursion_limit=NO_LIMIT)
 
 
@@ -204,7 +214,9 @@ class _Steps:
         requests = [wait.request() for wait in paused.waits if not isinstance(wait, Sleep)]
         shown = to_interrupt(requests, [sleep.shown() for sleep in paused.sleeps()])
         if not lifecycle.pins:  # Refuse a changed graph before a reply is spent on it.
-            has_changed(lifecycle.graph, paused, allowed=_options(config).allow_changed)
+            allowed = _options(config).allow_changed
+            its = await lifecycle.for_frame(paused, allow_changed=allowed)
+            has_changed(its.graph, paused, allowed=allowed)
         reply = interrupt(shown | ({"error": refused} if refused else {}))
         try:
             return _told(await lifecycle.resume(paused.id, from_reply(requests, reply), options()))
