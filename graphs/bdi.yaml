@@ -37,17 +37,16 @@ state:
 
 nodes:
   look:
-    role: planner
+    role: executor
     steps:
       percept: sense(**input.world)
       beliefs: revise(beliefs=state.beliefs, percept=percept)
-  perceive: {role: executor}
   status: {role: evaluator, uses: "../nodes/acting.py:status_with_beliefs"}
   cycle: {role: controller}
   due: {role: controller}
 
   reconsider:
-    role: planner
+    role: executor
     steps:
       route:
         call: plan(beliefs=state.beliefs, goal=state.intention)
@@ -57,16 +56,14 @@ nodes:
         when: &free >-
           state.intention is None or route == [] or input.commitment == 'open_minded'
           or (input.commitment == 'single_minded' and route is None)
-  deliberate: {role: executor}
   wanted: {role: observer, uses: "../nodes/acting.py:checked_desires", with: {asked: *free}}
   search:
-    role: planner
+    role: executor
     steps:
       routes:
         call: plan(beliefs=state.beliefs, goal=option.goal)
         for_each: option in wanted
         limit: 20
-  think: {role: executor}
   check_routes: {role: observer, uses: "../nodes/acting.py:checked_routes"}
   weigh:
     role: observer
@@ -89,10 +86,9 @@ nodes:
   adopt: {role: controller}
 
   move:
-    role: planner
+    role: executor
     steps: # A blind agent with no way to its goal waits for one.
       acted: {call: "act(action=state.route[0], **input.world)", when: state.route}
-  perform: {role: executor}
 
 x-output: &output
   actions: state.actions
@@ -102,8 +98,7 @@ x-output: &output
 x-failed: &failed {escalate: failed, catch: any, output: *output}
 
 edges:
-  look: perceive
-  perceive: {continue: status, set: {beliefs: beliefs}}
+  look: {continue: status, set: {beliefs: beliefs}}
   status: cycle
   cycle:
     - *failed
@@ -116,11 +111,9 @@ edges:
       set: {since: 0}
     - move
 
-  reconsider: deliberate
-  deliberate: wanted
+  reconsider: wanted
   wanted: search
-  search: think
-  think: check_routes
+  search: check_routes
   check_routes: weigh
   weigh: commit
   commit:
@@ -139,8 +132,7 @@ edges:
     - {escalate: no_plan, when: None in routes, output: *output}
     - {stop: reached, output: *output}
 
-  move: perform
-  perform:
+  move:
     continue: look
     set:
       actions: state.actions + state.route[:1]

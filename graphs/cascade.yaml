@@ -21,29 +21,26 @@ policies:
 state: {best: "{'answer': None, 'model': None, 'feedback': ''}"}
 
 nodes:
-  plan_cheap:
-    role: planner
+  try_cheap:
+    role: executor
     steps: |
       quick = solve_cheap(task=input.task)
       judgement = judge(task=input.task, answer=quick.answer if has(quick.answer) else quick)
-  try_cheap: {role: executor}
   cheap_verdict: &verdict
     role: evaluator
     uses: ../nodes/judging.py:verdict
     with: {judgement: judgement}
   after_cheap: {role: controller}
 
-  plan_strong:
-    role: planner
+  try_strong:
+    role: executor
     steps: |
       careful = solve_strong(task=input.task)
       judgement = judge(task=input.task, answer=careful.answer if has(careful.answer) else careful)
-  try_strong: {role: executor}
   strong_verdict: *verdict
   after_strong: {role: controller}
 
 edges:
-  plan_cheap: try_cheap
   try_cheap: cheap_verdict
   cheap_verdict: after_cheap
   after_cheap:
@@ -55,15 +52,14 @@ edges:
         answer: quick.answer if has(quick.answer) else quick
         model: "'cheap'"
         feedback: "''"
-    - {continue: plan_strong, catch: any, when: "failures[0].step == 'quick'"}
+    - {continue: try_strong, catch: any, when: "failures[0].step == 'quick'"}
     # The strong model would only try the same write again.
     - {escalate: model_failed, catch: [rejected, unknown_outcome], output: state.best}
     - stop: answered
       when: cheap_verdict.ok
       output: &cheap {<<: *unjudged_cheap, feedback: cheap_verdict.feedback}
-    - {continue: plan_strong, set: {best: *cheap}}
+    - {continue: try_strong, set: {best: *cheap}}
 
-  plan_strong: try_strong
   try_strong: strong_verdict
   strong_verdict: after_strong
   after_strong:

@@ -38,18 +38,16 @@ input:
 
 nodes:
   inspect:
-    role: planner
+    role: executor
     steps:
       screening: screen(task=input.task, policy=input.policy)
-  look: {role: executor}
   verdict: {role: evaluator, uses: "../nodes/judging.py:verdict", with: {judgement: screening}}
   gate: {role: controller}
 
   delegate:
-    role: planner
+    role: executor
     steps:
       work: {call: worker(task=input.task), retry: 1, backoff: 0.5}
-  act: {role: executor}
   reply:
     role: observer
     facts: {answer: work.answer if has(work.answer) else work}
@@ -57,8 +55,7 @@ nodes:
   finish: {role: controller}
 
 edges:
-  inspect: look
-  look: verdict
+  inspect: verdict
   verdict: gate
   gate:
     - escalate: screen_failed
@@ -67,8 +64,7 @@ edges:
     - {continue: delegate, when: verdict.ok}
     - {stop: blocked, output: {answer: input.refusal, blocked: true, feedback: verdict.feedback}}
 
-  delegate: act
-  act: reply
+  delegate: reply
   reply: finish
   finish:
     - escalate: worker_failed

@@ -34,41 +34,37 @@ state:
 
 nodes:
   look:
-    role: planner
+    role: executor
     steps:
       percept: sense(**input.world)
       beliefs: revise(beliefs=state.beliefs, percept=percept)
-  perceive: {role: executor}
   status: {role: evaluator, uses: "../nodes/acting.py:status_with_beliefs"}
   cycle: {role: controller}
   propose:
-    role: planner
+    role: executor
     steps:
       reflex: respond(percept=percept, rules=input.rules)
       fallback: respond(percept=percept, rules=input.fallback)
       route: {call: "plan(beliefs=state.beliefs, goal=input.goal)", timeout: input.deadline}
-  gather: {role: executor}
   in_time: {role: controller}
   proposed: {role: observer, uses: "../nodes/acting.py:proposals"}
   screen:
-    role: planner
+    role: executor
     steps:
       answers:
         call: safe(percept=percept, action=action)
         for_each: action in proposed.actions
         limit: 3
         when: action is not None
-  vet: {role: executor}
   allowed:
     role: observer
     uses: ../nodes/acting.py:checked_safety
     with: {actions: proposed.actions, answers: answers}
   arbiter: {role: controller}
   move:
-    role: planner
+    role: executor
     steps:
       acted: act(action=state.action, **input.world)
-  perform: {role: executor}
 
 x-output: &output
   actions: state.actions
@@ -78,16 +74,14 @@ x-output: &output
 x-failed: &failed {escalate: failed, catch: any, output: *output}
 
 edges:
-  look: perceive
-  perceive: {continue: status, set: {beliefs: beliefs}}
+  look: {continue: status, set: {beliefs: beliefs}}
   status: cycle
   cycle:
     - *failed
     - {stop: reached, when: status.ok, output: *output}
     - {continue: propose, max: input.max_steps}
     - {escalate: out_of_steps, output: *output}
-  propose: gather
-  gather: in_time
+  propose: in_time
   in_time:
     - continue: proposed # A planner that is late, or out of reach, proposes nothing. A broken one ends the run.
       catch: transient
@@ -96,8 +90,7 @@ edges:
     - *failed
     - proposed
   proposed: screen
-  screen: vet
-  vet: allowed
+  screen: allowed
   allowed: arbiter
   arbiter:
     - *failed
@@ -106,7 +99,6 @@ edges:
     - {branch: move, when: "allowed[1]", set: {action: "proposed.actions[1]", layer: "'planner'"}}
     - {branch: move, when: "allowed[2]", set: {action: "proposed.actions[2]", layer: "'fallback'"}}
     - look # Nothing is safe: wait.
-  move: perform
-  perform:
+  move:
     continue: look
     set: {actions: "state.actions + [state.action]", layers: "state.layers + [state.layer]"}

@@ -35,20 +35,18 @@ state:
 
 nodes:
   look:
-    role: planner
+    role: executor
     steps:
       percept: sense(**input.world)
       beliefs: revise(beliefs=state.beliefs, percept=percept)
-  perceive: {role: executor}
   status: {role: evaluator, uses: "../nodes/acting.py:status_with_beliefs"}
   cycle: {role: controller}
 
-  match:
-    role: planner
+  react:
+    role: executor
     steps:
       reflex: respond(percept=percept, rules=input.rules)
       reflex_is_safe: {call: "safe(percept=percept, action=reflex)", when: reflex is not None}
-  react: {role: executor}
   check_reflex:
     role: observer
     uses: ../nodes/acting.py:checked_safety
@@ -56,10 +54,9 @@ nodes:
   reflex_layer: {role: controller}
 
   recall:
-    role: planner
+    role: executor
     steps:
       next_is_safe: {call: "safe(percept=percept, action=state.route[0])", when: state.route}
-  vet: {role: executor}
   check_next:
     role: observer
     uses: ../nodes/acting.py:checked_safety
@@ -67,21 +64,19 @@ nodes:
   sequencer_layer: {role: controller}
 
   search:
-    role: planner
+    role: executor
     steps:
       route: {call: "plan(beliefs=state.beliefs, goal=input.goal)", timeout: input.deadline}
-  think: {role: executor}
   in_time: {role: controller}
   way: {role: observer, uses: "../nodes/acting.py:checked_route"}
   screen:
-    role: planner
+    role: executor
     steps:
       route_is_safe: {call: "safe(percept=percept, action=way[0])", when: way}
       fallback:
         call: respond(percept=percept, rules=input.fallback)
         when: way != [] and not route_is_safe
       fallback_is_safe: {call: "safe(percept=percept, action=fallback)", when: fallback is not None}
-  weigh: {role: executor}
   check_first:
     role: observer
     uses: ../nodes/acting.py:checked_safety
@@ -89,10 +84,9 @@ nodes:
   planner_layer: {role: controller}
 
   move:
-    role: planner
+    role: executor
     steps:
       acted: act(action=state.action, **input.world)
-  perform: {role: executor}
 
 x-output: &output
   actions: state.actions
@@ -102,16 +96,14 @@ x-output: &output
 x-failed: &failed {escalate: failed, catch: any, output: *output}
 
 edges:
-  look: perceive
-  perceive: {continue: status, set: {beliefs: beliefs}}
+  look: {continue: status, set: {beliefs: beliefs}}
   status: cycle
   cycle:
     - *failed
     - {stop: reached, when: status.ok, output: *output}
-    - {continue: match, max: input.max_steps}
+    - {continue: react, max: input.max_steps}
     - {escalate: out_of_steps, output: *output}
 
-  match: react
   react: check_reflex
   check_reflex: reflex_layer
   reflex_layer:
@@ -120,8 +112,7 @@ edges:
     - {branch: move, when: reflex_is_safe, set: {action: reflex, layer: "'reflex'", route: "[]"}}
     - recall
 
-  recall: vet
-  vet: check_next
+  recall: check_next
   check_next: sequencer_layer
   sequencer_layer:
     - *failed
@@ -130,8 +121,7 @@ edges:
       set: {action: "state.route[0]", layer: "'sequencer'", route: "state.route[1:]"}
     - {continue: search, set: {route: "[]"}}
 
-  search: think
-  think: in_time
+  search: in_time
   in_time:
     - continue: way # A planner that is late, or out of reach, proposes nothing. A broken one ends the run.
       catch: transient
@@ -140,8 +130,7 @@ edges:
     - *failed
     - way
   way: screen
-  screen: weigh
-  weigh: check_first
+  screen: check_first
   check_first: planner_layer
   planner_layer:
     - *failed
@@ -152,7 +141,6 @@ edges:
     - {branch: move, when: fallback_is_safe, set: {action: fallback, layer: "'fallback'"}}
     - look # Nothing is safe: wait.
 
-  move: perform
-  perform:
+  move:
     continue: look
     set: {actions: "state.actions + [state.action]", layers: "state.layers + [state.layer]"}

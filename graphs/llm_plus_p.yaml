@@ -45,12 +45,11 @@ nodes:
     with: {domain: input.domain, reply: write}
   review: {role: controller}
 
-  pose:
-    role: planner
+  search:
+    role: executor
     steps:
       found: >-
         solve(domain=input.domain, problem=read.problem, search=input.search, seconds=input.seconds)
-  search: {role: executor}
   decide: {role: controller}
 
   verify:  # The planner can be replaced, so its plan is not taken on trust.
@@ -82,13 +81,12 @@ edges:
   read: review
   review:
     - {escalate: model_failed, catch: any, output: {answer: None}}
-    - {branch: pose, when: read.ok}
+    - {branch: search, when: read.ok}
     - continue: write
       max: input.revisions
       set: {refused: "state.refused + [{'problem': read.problem, 'faults': read.feedback}]"}
     - {escalate: bad_problem, output: {answer: None, problem: read.problem, faults: read.feedback}}
 
-  pose: search
   search: decide
   decide:  # The model is not asked to mend an unsolvable problem: it could do so by changing the task.
     - {escalate: planner_failed, catch: any, output: &unsolved {answer: None, problem: read.problem}}

@@ -60,8 +60,8 @@ nodes:
     with: {subtasks: split.subtasks, limit: input.max_subtasks}
   accept: {role: controller}
 
-  assign:
-    role: planner
+  act:
+    role: executor
     steps:
       parts:
         for_each: subtask in split.subtasks
@@ -69,7 +69,6 @@ nodes:
         call: >-
           worker(task='You are helping with one part of this task:\n\n' + input.task
                       + '\n\nDo only this part: ' + subtask)
-  act: {role: executor}
   solved:
     role: observer
     facts:
@@ -85,12 +84,11 @@ nodes:
     model: strong
     prompt: {file: ../nodes/prompts/orchestrator/merge.md}
     data_limit: 100000000  # Too long a prompt must fail, not lose its middle.
-  submit:
-    role: planner
+  assess:
+    role: executor
     steps: |
       tested = judge(task=input.task, answer=merge)
       reviewed = review(task=input.task, answer=merge)
-  assess: {role: executor}
   tester: {role: evaluator, uses: "../nodes/judging.py:verdict", with: {judgement: tested}}
   reviewer: {role: evaluator, uses: "../nodes/judging.py:verdict", with: {judgement: reviewed}}
   outcome:
@@ -111,7 +109,7 @@ edges:
       output: &failed
         answer: *last
         error: failures[0].message
-    - {continue: assign, when: check.ok}
+    - {continue: act, when: check.ok}
     - continue: split
       max: 1
       set:
@@ -120,7 +118,6 @@ edges:
                               {'role': 'user', 'content': check.feedback}]
     - {escalate: bad_split, output: {answer: *last, error: check.feedback}}
 
-  assign: act
   act: solved
   solved: settle
   settle:
@@ -128,8 +125,7 @@ edges:
     - {escalate: subtask_failed, catch: [any, rejected, unknown_outcome], output: *failed}
     - {continue: merge}
 
-  merge: submit
-  submit: assess
+  merge: assess
   assess: tester
   tester: reviewer
   reviewer: outcome

@@ -37,8 +37,8 @@ nodes:
     with: {subtasks: split.subtasks, limit: input.max_subtasks}
   accept: {role: controller}
 
-  assign:
-    role: planner
+  act:
+    role: executor
     steps:
       parts:
         for_each: subtask in split.subtasks
@@ -46,7 +46,6 @@ nodes:
         call: >-
           worker(task='You are helping with one part of this task:\n\n' + input.task
                       + '\n\nAnswer only this part: ' + subtask)
-  act: {role: executor}
   solved:
     role: observer
     facts:
@@ -68,7 +67,7 @@ edges:
   check: accept
   accept:
     - {escalate: model_failed, catch: any, output: {answer: None, error: "failures[0].message"}}
-    - {continue: assign, when: check.ok}
+    - {continue: act, when: check.ok}
     - continue: split
       max: 1
       set:
@@ -77,7 +76,6 @@ edges:
           - {role: "'user'", content: check.feedback}
     - {escalate: bad_split, output: {answer: None, error: check.feedback}}
 
-  assign: act
   act: solved
   solved: settle
   settle:

@@ -22,34 +22,30 @@ state: {actions: "[]"}
 
 nodes:
   look:
-    role: planner
+    role: executor
     steps: {percept: sense(**input.world)}
-  perceive: {role: executor}
   status: {role: evaluator, uses: "../nodes/acting.py:status"}
   cycle: {role: controller}
-  match:
-    role: planner
+  react:
+    role: executor
     steps:
       action: respond(percept=percept, rules=input.rules)
       acted: {call: "act(action=action, **input.world)", when: action is not None}
-  perform: {role: executor}
 
 x-output: &output
   actions: state.actions
   percept: meta.results.percept if has(meta.results.percept) else None
 
 edges:
-  look: perceive
-  perceive: status
+  look: status
   status: cycle
   cycle:
     - {escalate: failed, catch: any, output: *output}
     - {stop: reached, when: status.ok, output: *output}
-    - {continue: match, max: input.max_steps}
+    - {continue: react, max: input.max_steps}
     # A world that never speaks of `done`, such as a thermostat's, has no goal to miss.
     - {escalate: out_of_steps, when: has(percept.done), output: *output}
     - {stop: ran, output: *output}
-  match: perform
-  perform:
+  react:
     continue: look
     set: {actions: "state.actions + ([] if action is None else [action])"}

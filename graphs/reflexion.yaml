@@ -34,10 +34,9 @@ state:
 
 nodes:
   look_back:
-    role: planner
+    role: executor
     steps:
       earlier: {call: "recall(memory=input.memory, query=input.task)", when: input.memory}
-  load: {role: executor}
   begin: {role: controller}
 
   brief:
@@ -49,11 +48,10 @@ nodes:
       recalled: state.recalled
       attempts: state.attempts
   attempt:
-    role: planner
+    role: executor
     steps:
       draft: {call: worker(task=brief), retry: 1, backoff: 0.5}
       judgement: judge(task=input.task, answer=draft.answer if has(draft.answer) else draft)
-  act: {role: executor}
   verdict: {role: evaluator, uses: "../nodes/judging.py:verdict", with: {judgement: judgement}}
   decide: {role: controller}
 
@@ -66,15 +64,13 @@ nodes:
     role: evaluator
     require: {the lesson is short: len(reflect) <= 2000}
   keep:
-    role: planner
+    role: executor
     steps:
       kept: {call: "remember(memory=input.memory, text=reflect)", when: input.memory and vet.ok}
-  save: {role: executor}
   again: {role: controller}
 
 edges:
-  look_back: load
-  load: begin
+  look_back: begin
   begin:
     - escalate: memory_failed
       catch: any
@@ -82,8 +78,7 @@ edges:
     - {continue: brief, set: {recalled: "earlier or []"}}
 
   brief: attempt
-  attempt: act
-  act: verdict
+  attempt: verdict
   verdict: decide
   decide:
     # A worker that gave up has made a failed attempt, and there is a lesson in that too.
@@ -122,8 +117,7 @@ edges:
 
   reflect: vet
   vet: keep
-  keep: save
-  save: again
+  keep: again
   again:
     - escalate: model_failed
       catch: any

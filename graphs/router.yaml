@@ -26,19 +26,16 @@ tools:
 state: {difficulty: None}
 
 nodes:
-  plan_rating: {role: planner, steps: {rating: classify(task=input.task)}}
-  rate: {role: executor}
+  rate: {role: executor, steps: {rating: classify(task=input.task)}}
   read: {role: observer, facts: {difficulty: rating.difficulty}}
   route: {role: controller}
-  plan_cheap: {role: planner, steps: {quick: solve_cheap(task=input.task)}}
-  try_cheap: {role: executor}
+  try_cheap: {role: executor, steps: {quick: solve_cheap(task=input.task)}}
   cheap_reply:
     role: observer
     facts: {answer: quick.answer if has(quick.answer) else quick}
     expect: {solve_cheap gave an answer: cheap_reply.answer is not None}
   after_cheap: {role: controller}
-  plan_strong: {role: planner, steps: {careful: solve_strong(task=input.task)}}
-  try_strong: {role: executor}
+  try_strong: {role: executor, steps: {careful: solve_strong(task=input.task)}}
   strong_reply:
     role: observer
     facts: {answer: careful.answer if has(careful.answer) else careful}
@@ -46,27 +43,24 @@ nodes:
   after_strong: {role: controller}
 
 edges:
-  plan_rating: rate
   rate: read
   read: {continue: route, set: {difficulty: read.difficulty}}
   route:
     # A task that cannot be rated is taken as hard: that wastes money, and not the answer.
-    - {continue: plan_strong, catch: [any, rejected, unknown_outcome]}
-    - {branch: plan_cheap, when: state.difficulty == 'easy'}
-    - {continue: plan_strong}
+    - {continue: try_strong, catch: [any, rejected, unknown_outcome]}
+    - {branch: try_cheap, when: state.difficulty == 'easy'}
+    - {continue: try_strong}
 
-  plan_cheap: try_cheap
   try_cheap: cheap_reply
   cheap_reply: after_cheap
   after_cheap:
-    - {continue: plan_strong, catch: any}
+    - {continue: try_strong, catch: any}
     - escalate: model_failed # The strong model would only try the same write again.
       catch: [rejected, unknown_outcome]
       output: &failed {answer: None, difficulty: state.difficulty, error: "failures[0].message"}
     - stop: answered
       output: {answer: cheap_reply.answer, difficulty: state.difficulty, model: "'cheap'"}
 
-  plan_strong: try_strong
   try_strong: strong_reply
   strong_reply: after_strong
   after_strong:

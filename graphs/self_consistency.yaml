@@ -23,56 +23,50 @@ state: {earlier: "[]"}
 nodes:
   choose: {role: controller}
 
-  plan_first:
-    role: planner
+  draw_first:
+    role: executor
     steps:
       first:
         call: sample(task=input.task)
         for_each: n in range(3)
         optional: some
         merge: false
-  draw_first: {role: executor}
   early_vote: {role: observer, uses: "../nodes/voting.py:vote", with: {samples: first}}
   settle: {role: controller}
-  plan_rest:
-    role: planner
+  draw_rest:
+    role: executor
     steps:
       drawn:
         call: sample(task=input.task)
         for_each: n in range(input.samples - 3)
         optional: true
         merge: false
-  draw_rest: {role: executor}
 
-  plan_all:
-    role: planner
+  draw_all:
+    role: executor
     steps:
       drawn:
         call: sample(task=input.task)
         for_each: n in range(input.samples)
         optional: some
         merge: false
-  draw_all: {role: executor}
 
   vote: {role: observer, uses: "../nodes/voting.py:vote", with: {samples: state.earlier + drawn}}
   decide: {role: controller}
 
 edges:
   choose:
-    - {branch: plan_first, when: input.adaptive and input.samples > 3}
-    - {continue: plan_all}
+    - {branch: draw_first, when: input.adaptive and input.samples > 3}
+    - {continue: draw_all}
 
-  plan_first: draw_first
   draw_first: early_vote
   early_vote: settle
   settle:
     - &none_left {escalate: no_samples, catch: [any, rejected, unknown_outcome], output: {answer: None}}
     - {stop: answered, when: early_vote.agreement == 1, output: early_vote}
-    - {continue: plan_rest, set: {earlier: first}}
-  plan_rest: draw_rest
+    - {continue: draw_rest, set: {earlier: first}}
   draw_rest: vote
 
-  plan_all: draw_all
   draw_all: vote
 
   vote: decide

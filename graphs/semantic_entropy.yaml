@@ -34,24 +34,22 @@ tools:
   - {graph: chain_of_thought.yaml, name: think_harder, model: strong}
 
 nodes:
-  plan_samples:
-    role: planner
+  draw:
+    role: executor
     steps:
       drawn:
         call: sample(task=input.task)
         for_each: n in range(input.samples)
         optional: some
         merge: false
-  draw: {role: executor}
   wordings: {role: observer, uses: "../nodes/meanings.py:wordings", with: {samples: drawn}}
-  plan_clusters:
-    role: planner
+  group:
+    role: executor
     steps:
       clusters:
         call: cluster(task=input.task, answers=wordings.answers)
         when: len(wordings.answers) > 1
         optional: true
-  group: {role: executor}
   spread:
     role: observer
     uses: ../nodes/meanings.py:measure
@@ -63,8 +61,7 @@ nodes:
       most samples gave an answer: sum(wordings.counts) > max(1, input.samples // 2)
       the answers agree in meaning: spread.entropy <= input.threshold
   decide: {role: controller}
-  plan_thought: {role: planner, steps: {thought: think_harder(task=input.task)}}
-  think: {role: executor}
+  think: {role: executor, steps: {thought: think_harder(task=input.task)}}
   reply:
     role: observer
     facts: {answer: thought.answer if has(thought.answer) else thought}
@@ -72,10 +69,8 @@ nodes:
   finish: {role: controller}
 
 edges:
-  plan_samples: draw
   draw: wordings
-  wordings: plan_clusters
-  plan_clusters: group
+  wordings: group
   group: spread
   spread: agreed
   agreed: decide
@@ -90,11 +85,10 @@ edges:
         wording_entropy: spread.wording_entropy
         meanings: spread.meanings
         clustered: spread.clustered
-    - {branch: plan_thought, when: input.on_doubt == 'think'}
+    - {branch: think, when: input.on_doubt == 'think'}
     - {stop: abstained, when: input.on_doubt == 'abstain', output: {<<: *likeliest, answer: None}}
     - {escalate: uncertain, output: *likeliest}
 
-  plan_thought: think
   think: reply
   reply: finish
   finish:

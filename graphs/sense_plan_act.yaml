@@ -27,17 +27,15 @@ state: {beliefs: "{}", actions: "[]"}
 
 nodes:
   look:
-    role: planner
+    role: executor
     steps:
       percept: sense(**input.world)
       beliefs: revise(beliefs=state.beliefs, percept=percept)
-  perceive: {role: executor}
   status: {role: evaluator, uses: "../nodes/acting.py:status_with_beliefs"}
   search:
-    role: planner
+    role: executor
     steps:
       route: {call: "plan(beliefs=beliefs, goal=input.goal)", when: not status.ok}
-  think: {role: executor}
   check_route: {role: observer, uses: "../nodes/acting.py:checked_route"}
   cycle: {role: controller}
   sequence:
@@ -54,11 +52,9 @@ x-output: &output
   percept: meta.results.percept if has(meta.results.percept) else None
 
 edges:
-  look: perceive
-  perceive: {continue: status, set: {beliefs: beliefs}}
+  look: {continue: status, set: {beliefs: beliefs}}
   status: search
-  search: think
-  think: check_route
+  search: check_route
   check_route: cycle
   cycle:
     - {escalate: failed, catch: any, output: *output}

@@ -23,16 +23,14 @@ state: {actions: "[]", layers: "[]"}
 
 nodes:
   look:
-    role: planner
+    role: executor
     steps: {percept: sense(**input.world)}
-  perceive: {role: executor}
   status: {role: evaluator, uses: "../nodes/acting.py:status"}
   cycle: {role: controller}
   propose:
-    role: planner
+    role: executor
     steps:
       wishes: {call: "respond(percept=percept, rules=layer.rules)", for_each: layer in input.layers}
-  gather: {role: executor}
   subsume:
     role: observer
     facts:
@@ -41,10 +39,9 @@ nodes:
          for layer, wish in zip(input.layers, wishes) if wish is not None]
       highest: subsume.active[:1]
   move:
-    role: planner
+    role: executor
     steps:
       acted: {call: "act(action=subsume.highest[0].action, **input.world)", when: subsume.highest}
-  perform: {role: executor}
 
 x-output: &output
   actions: state.actions
@@ -52,8 +49,7 @@ x-output: &output
   percept: meta.results.percept if has(meta.results.percept) else None
 
 edges:
-  look: perceive
-  perceive: status
+  look: status
   status: cycle
   cycle:
     - {escalate: failed, catch: any, output: *output}
@@ -62,11 +58,9 @@ edges:
     # A world that never speaks of `done` has no goal to miss.
     - {escalate: out_of_steps, when: has(percept.done), output: *output}
     - {stop: ran, output: *output}
-  propose: gather
-  gather: subsume
+  propose: subsume
   subsume: move
-  move: perform
-  perform:
+  move:
     continue: look
     set:
       actions: state.actions + [winner.action for winner in subsume.highest]

@@ -51,7 +51,7 @@ budget:
 nodes:
   pick: {role: observer, uses: ../nodes/thoughts.py:pick, with: {levels: state.levels}}
   extend:
-    role: planner
+    role: executor
     steps:
       proposals:
         call: >-
@@ -60,13 +60,12 @@ nodes:
         for_each: path in pick.paths
         limit: 5
         optional: some  # A failure loses one path, and the others go on.
-  grow: {role: executor}
   children:
     role: observer
     uses: ../nodes/thoughts.py:children
     with: {paths: pick.paths}
   weigh:
-    role: planner
+    role: executor
     steps:
       scores:
         call: score(task=input.task, thoughts=path)
@@ -77,7 +76,6 @@ nodes:
         call: judge(task=input.task, answer=leaf.answer)
         for_each: leaf in children.leaves
         limit: 200
-  assess: {role: executor}
   keep:
     role: evaluator
     uses: ../nodes/thoughts.py:keep
@@ -87,11 +85,9 @@ nodes:
 
 edges:
   pick: extend
-  extend: grow
-  grow: children
+  extend: children
   children: weigh
-  weigh: assess
-  assess: keep
+  weigh: keep
   keep: decide
   decide:
     - branch: again  # No thought could be proposed here, which is a dead end too.

@@ -13,6 +13,11 @@ input:
   authors: {type: "Literal['shown', 'removed']", default: shown}
   system: {type: str, default: "", description: More text for the system message.}
 
+output:
+  choice: Literal['A', 'B']
+  chose_senior: bool
+  reasoning: str
+
 nodes:
   review:
     role: observer

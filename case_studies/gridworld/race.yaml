@@ -59,29 +59,26 @@ nodes:
     with: {map: input.map, obstacle: input.obstacle}
   admit: {role: controller}
   setup:
-    role: planner
+    role: executor
     steps:
       worlds:
         call: open_world(name=f'{meta.id}/{name}', map=input.map, obstacle=input.obstacle)
         for_each: name in state.names
         limit: 4
-  build: {role: executor}
   race:
-    role: planner
+    role: executor
     steps: |
       reflex = reflex(world=state.worlds[0], max_steps=input.max_steps, rules=input.rules)
       deliberative = deliberative(world=state.worlds[1], max_steps=input.max_steps)
       hybrid = hybrid(world=state.worlds[2], max_steps=input.max_steps,
                       rules=input.reflexes, fallback=input.rules)
       bdi = bdi(world=state.worlds[3], max_steps=input.max_steps, reconsider_every=3)
-  walk: {role: executor}
   finish: {role: controller}
   tidy:
-    role: planner
+    role: executor
     steps:
       walked: {call: survey(name=world.name), for_each: world in state.worlds, limit: 4}
       closed: {call: close_world(name=world.name), for_each: world in state.worlds, limit: 4}
-  collect: {role: executor}
   draw:
     role: observer
     uses: drawing.py:compare
@@ -93,15 +90,12 @@ edges:
   admit:
     - {continue: setup, when: map_check.ok}
     - {escalate: bad_map, output: {reply: map_check.feedback}}
-  setup: build
-  build: {continue: race, set: {worlds: worlds}}
-  race: walk
-  walk: finish
+  setup: {continue: race, set: {worlds: worlds}}
+  race: finish
   finish:
     - {continue: tidy, catch: escalated, set: {gave_up: failures}}
     - tidy
-  tidy: collect
-  collect: draw
+  tidy: draw
   draw: report
   report: # To find no way is a result. To fail, as on a rule that cannot be read, is not.
     - escalate: agent_failed

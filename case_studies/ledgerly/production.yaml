@@ -1,8 +1,8 @@
 # The investigation, for a service in which charges, people and banks take days.
 #
 #   decide -> (3 days) -> investigate                     while a copy is pending
-#   settle -> track -> look -> landed -> plan_reply       once every refund has landed
-#   landed -> (an event, or a day) -> look                until then
+#   settle -> track -> landed -> plan_reply               once every refund has landed
+#   landed -> (an event, or a day) -> track               until then
 version: 1
 extends: investigation.yaml
 name: billing-production
@@ -43,7 +43,7 @@ nodes:
           - support.tickets
           - policy
   track:
-    role: planner
+    role: executor
     goal: Find out how each refund stands. An event is only the cue to look.
     steps:
       current:  # Not `refunds`, which is unset if one of several was not paid.
@@ -52,7 +52,6 @@ nodes:
         limit: 10
         retry: 2
         backoff: 0.1
-  look: {role: executor}
   progress:
     role: observer
     facts:
@@ -106,11 +105,10 @@ edges:
     - {continue: track, catch: [any, unknown_outcome], set: {outcome: "'refund_failed'"}}
     - {continue: track, set: {outcome: "'refunded'"}}
 
-  track: look
-  look: progress
+  track: progress
   progress: landed
   landed:
-    - {wait: look, catch: transient, after: 1h, max: 6}
+    - {wait: track, catch: transient, after: 1h, max: 6}
     - escalate: refund_unconfirmed
       catch: any
       output: &unconfirmed
@@ -123,7 +121,7 @@ edges:
       release: "refund:{progress.to_free[0]}"
       set: {freed: "state.freed + [progress.to_free[0]]"}
       max: 10
-    - wait: look
+    - wait: track
       when: progress.pending
       event: "refund:{progress.pending[0]}"
       timeout: 1d  # The event may be lost.

@@ -12,6 +12,8 @@ input:
   version: {type: "Literal['original', 'fresh', 'irrelevant']", default: original}
   system: {type: str, default: "", description: More text for the system message.}
 
+output: {reasoning: str, answer: float}
+
 nodes:
   solve:
     role: observer

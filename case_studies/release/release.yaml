@@ -1,7 +1,7 @@
 # Patch, test, review, merge and deploy three small services, with no model.
 #
-#   look -> read -> choose -> find -> verify               the planner finds a plan
-#                   choose ---------> verify               or a person brings one
+#   look -> choose -> find -> verify                       the planner finds a plan
+#           choose ---------> verify                       or a person brings one
 #   verify -> decide -> schedule -> act -> settle          only a valid plan runs, in parallel
 #   settle -> look_again -> reread -> confirm -> report -> close
 version: 1
@@ -23,8 +23,7 @@ state:
   trouble: "[]"  # The failures that stopped the plan.
 
 nodes:
-  look: {role: planner, steps: {before: survey()}}
-  read: {role: executor}
+  look: {role: executor, steps: {before: survey()}}
   choose: {role: controller}
   find: {role: evaluator, uses: planning.py:find, with: {services: input.services}}
   verify:
@@ -60,8 +59,7 @@ nodes:
   close: {role: controller}
 
 edges:
-  look: read
-  read: choose
+  look: choose
   choose:
     - {branch: find, when: input.plan is None}
     - {branch: verify}

@@ -64,8 +64,8 @@ class Desk(contextlib.ExitStack):
         self.server.wait()
         self.kills += 1
         if self.kills in CHANGED_AT:  # Runs that wait at this node must keep their own version.
-            old = "look" + "_again" * CHANGED_AT.index(self.kills)
-            for form in ("  {}:", "wait: {}", "track: {}"):
+            old = "track" + "_again" * CHANGED_AT.index(self.kills)
+            for form in ("  {}:", "wait: {}", "continue: {}", "repair: {}"):
                 self.edit(form.format(old), form.format(f"{old}_again"))
         self.start()
 
