@@ -81,7 +81,7 @@ def test_a_waiting_run_goes_on_and_replays_alike(run, how):
 def test_the_command_line_finds_the_runs_graph(run):
     at = ("--journal", "local.db", "--json")
     checked = rolegraph("check", GRAPHS[run], "--tools", *TOOLS, "--against", *at[1:])
-    assert all(it["can_stay"] for it in checked.data["runs"]) and checked.data["runs"]
+    assert {it["can_stay"] for it in checked.data["runs"]} == {True}
     [request] = rolegraph("show", run, *at).data["pending"]
     assert rolegraph("resume", run, "--approve", request["id"], *at).data["output"] == OPENED[run]
     assert rolegraph("replay", run, *at).data["difference"] is None
