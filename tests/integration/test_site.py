@@ -1,4 +1,4 @@
-"""The site leaves out no page and no public name. Its own strict build checks the links."""
+"""The site leaves out no page and no public name. Its strict build checks the links within it."""
 
 import importlib
 import inspect
@@ -45,3 +45,13 @@ def test_a_methods_docstring_names_each_keyword_behind_its_options():
             unnamed[name] = [k for k in keywords.__annotations__ if f"`{k}`" not in method.__doc__]
     assert "run" in unnamed
     assert unnamed == {name: [] for name in unnamed}
+
+
+def test_no_link_leads_out_of_the_site():  # The build lets these pass.
+    outside = [
+        (page.name, path)
+        for page in DOCS.rglob("*.md")
+        for path in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
+        if not (page.parent / path).resolve().is_relative_to(DOCS.resolve())
+    ]
+    assert outside == []
