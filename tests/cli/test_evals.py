@@ -220,6 +220,20 @@ def test_a_cases_answers_are_given_and_one_that_does_not_fit_fails_only_its_tria
     assert len(keys()) == 2
 
 
+def test_an_answer_is_not_given_again_in_a_later_visit(folder):
+    twice = """
+        tools: free.py
+        nodes:
+          first: {role: executor, steps: {a: {call: idle(1), approve: true}}}
+          second: {role: executor, steps: {b: {call: idle(2), approve: true}}}
+        edges: {first: second, second: {stop: ok}}
+    """
+    write(folder, "twice.yaml", twice)
+    given(*({"answers": ["approve"] * n, "expect": {"status": "done"}} for n in (1, 2)))
+    data = measure("twice.yaml")
+    assert (each("status", data), each("passed", data)) == (["waiting", "done"], [False, True])
+
+
 def test_a_trial_that_an_outage_spoilt_runs_again_and_a_wrong_answer_does_not(monkeypatch):
     graph = """
         models: {default: {name: "openai:m", price: {input: 1000, output: 5000}}}

@@ -23,6 +23,7 @@ from rolegraph._hosts.host import Options
 from rolegraph._hosts.lifecycle import Lifecycle
 from rolegraph._scenarios.surroundings import next_batch
 from rolegraph._state.history import RunHistory
+from rolegraph._state.records import AnswerRecord
 from rolegraph._state.run_keys import run_key
 from rolegraph.errors import InputError, Problem, RunBusy, RunError
 from rolegraph.run import Run
@@ -94,9 +95,12 @@ class Trial:
 
     async def _answer(self, run: Run) -> tuple[Run, str]:
         """Give the case's answers in order. Give the run, and why any answer was not taken."""
+        journal = self.lifecycle.journal
         while self.case.answers:
-            stored = await self.lifecycle.journal.load(self.key)
-            left = self.case.answers[sum(it.by is not None for it in stored.answers.values()) :]
+            stored = await journal.load(self.key)
+            # The stored run has only the answers of its latest visit.
+            given = {it.key: it for it in await journal.records(self.key, AnswerRecord)}
+            left = self.case.answers[sum(it.by is not None for it in given.values()) :]
             if not (left and run.pending):
                 return run, f"{len(left)} of `answers` were never asked for" * bool(left)
             batch, again = next_batch(run.pending, left, "the case"), secrets_of(self.input, stored)
