@@ -40,7 +40,7 @@ def found(path):
 
 @pytest.mark.parametrize(("code", "example"), EXAMPLES, ids=[code for code, _ in EXAMPLES])
 def test_an_example_gives_its_code_with_its_line(code, example, folder):
-    files = {name: write(folder, name, text) for _, name, text in BLOCK.findall(PAGE)}
+    files = {name: write(folder, name, text) for _, name, text in BLOCK.findall(PAGE) if name}
     assert found(files["base.yaml"]) == []
     path = write(folder, "graph.yaml", changed(files["base.yaml"].read_text(), example))
     problem = next(problem for problem in found(path) if problem.code == code)
