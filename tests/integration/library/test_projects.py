@@ -19,8 +19,8 @@ def here(*args):
     return json.loads(result.stdout)
 
 
-def test_with_no_name_it_lists_everything_with_a_description(folder):
-    listed = cli("new", "mine", "--json").data["templates"]
+def test_with_no_folder_it_lists_everything_with_a_description(folder):
+    listed = cli("new", "--json").data["templates"]
     assert [row["name"] for row in listed] == GRAPHS + STUDIES
     assert len(GRAPHS) == 25
     assert {file.parent.name for file in (ROOT / "case_studies").glob("*/*.py")} == set(STUDIES)
