@@ -30,6 +30,7 @@ _MISTAKES = (
     *(TypeError, ValueError, LookupError, AttributeError),
     *(ArithmeticError, NameError, StopIteration),
 )
+_CALLBACKS = "langchain_core.callbacks"  # Not harmless: a tool may report its effect through them.
 _MOST_CAUSES = 200
 
 
@@ -46,6 +47,8 @@ class Trouble:
         is_graphs = package.startswith("_rolegraph_folder_")
         if is_graphs or package in ("", "__main__") or f"{module}.".startswith(f"{self.home}."):
             return None
+        if module.startswith(_CALLBACKS):
+            return _CALLBACKS
         if module in _HARMLESS or package in _HARMLESS or package in sys.stdlib_module_names:
             return module if module in _HARMLESS else package
         loaded = sys.modules.get(module) or sys.modules.get(package)

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import asyncio
 import contextvars
+import uuid
 from typing import Any
 
 from langchain_core.callbacks import AsyncCallbackManager
 from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.graph.state import CompiledStateGraph
-from langgraph.runtime import Runtime
+from langgraph.runtime import ExecutionInfo, Runtime
 
 from rolegraph._base.concurrency import shielded, stop_if_cancelled
 from rolegraph._engine.context import Context
@@ -81,12 +82,33 @@ class Driver:
 
 async def _alone(session: Session, context: Any) -> None:
     """Make the same visits without LangGraph's steps, each of which costs more than a visit."""
-    frame, settings = session.frame, {_RUNTIME: Runtime(context=context)}
+    frame, id = session.frame, uuid.uuid4()
+    nobody = AsyncCallbackManager([], parent_run_id=id)  # To which a tool may send events.
     while not (frame.status or frame.waits):
-        with under({"configurable": settings, "metadata": {"langgraph_node": frame.at}}):
+        with under(_as_in_a_node(frame, context, nobody)):
             await session.visit()
         await asyncio.sleep(0)
         stop_if_cancelled()
+
+
+def _as_in_a_node(frame: Frame, context: Any, callbacks: AsyncCallbackManager) -> RunnableConfig:
+    """Give what `get_config` and `get_runtime` would, to a tool that asks without a parameter."""
+    task = f"{callbacks.parent_run_id}-{frame.visit}"
+    place = f"{frame.at}:{task}"
+    runtime = Runtime(context=context, execution_info=ExecutionInfo(task, place, task))
+    metadata = {
+        "langgraph_step": frame.visit + 1,
+        "langgraph_node": frame.at,
+        "langgraph_triggers": (f"branch:to:{frame.at}",),
+        "langgraph_path": ("__pregel_pull", frame.at),
+        "langgraph_checkpoint_ns": place,
+    }
+    return {
+        "callbacks": callbacks,
+        "configurable": {_RUNTIME: runtime},
+        "metadata": metadata,
+        "recursion_limit": NO_LIMIT,
+    }
 
 
 async def _begin(state: State, config: RunnableConfig) -> Frame:
