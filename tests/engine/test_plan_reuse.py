@@ -384,3 +384,37 @@ def test_the_bounds_are_those_of_a_run_that_finds_no_plan(desk):
 
 def test_a_drawing_says_by_what_a_planner_reuses(desk):
     assert "reuses plans by input.kind" in str(desk.agent.draw())
+
+
+@pytest.mark.parametrize(
+    "thrice",
+    ["a = send(input.who)\nb = send(what=input.who)\nc = send(input.who)", "a = send([fee, fee])"],
+)
+def test_a_quantity_that_is_written_as_a_repeat_is_not_carried_over(desk, thrice):
+    desk.run("ada", thrice)
+    desk.calls.clear()
+    desk.run("bob", "a = send(input.who)")
+    assert desk.calls == [("bob", None, {})]
+
+
+def test_a_reused_plan_needs_the_approval_that_the_models_would(desk):
+    desk.open("""
+        input: {who: str, note: {type: str, default: ""}}
+        nodes:
+          deposit: {role: executor, steps: {first: "pay(input.who, 1)"}}
+          think: {role: planner, prompt: "{input.note}", reuse: "'rest'", with: {fee: 5}}
+          act: {role: executor}
+        edges:
+          deposit: {ask: think, say: "And the rest?", for: note}
+          think: act
+          act: {stop: paid}
+    """)
+    desk.replies.append("rest = pay(input.who, fee)")
+    for who, model_calls in (("ada", 1), ("bob", 0)):
+        run = desk.agent.run({"who": who})
+        run = desk.agent.resume(run.id, {run.pending[0].id: "Pay it."})
+        assert ([it.kind for it in run.pending], run.usage.model_calls) == (
+            ["approval"],
+            model_calls,
+        )
+        desk.agent.resume(run.id, {run.pending[0].id: APPROVE})

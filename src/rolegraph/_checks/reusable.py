@@ -10,7 +10,8 @@ from __future__ import annotations
 import ast
 import contextlib
 import re
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
@@ -52,7 +53,15 @@ def reusable(steps: Mapping[str, str], graph: Graph, node: Planner, kind: Any) -
             parts.append(f"{key}={value}" if identifier(key) == key else f"**{{{key!r}: {value}}}")
         parts += [f"**{writer.reference(parse(part.text))[0]}" for part in call.spread]
         written[names[name]] = f"{call.tool}({', '.join(parts)})"
+    _refuse_repeats(written.values())
     return written
+
+
+def _refuse_repeats(parts: Iterable[str]) -> None:
+    """How often something stands in a plan may be a quantity of the run's own."""
+    for text, times in Counter(parts).items():
+        if times > 1:
+            raise NotReusable(f"`{text[:80]}` stands {times} times, which may be a quantity")
 
 
 @dataclass(frozen=True)
@@ -63,7 +72,8 @@ class _Writer:
     def value(self, node: ast.expr, takes: Shape) -> str:
         match node:
             case ast.List(elts=[_, *_] as items) | ast.Tuple(elts=[_, *_] as items):
-                return f"[{', '.join(self.value(item, takes.items()) for item in items)}]"
+                _refuse_repeats(parts := [self.value(item, takes.items()) for item in items])
+                return f"[{', '.join(parts)}]"
             case ast.Dict(keys=[_, *_]):
                 pairs = zip(node.keys, node.values, strict=True)
                 return f"{{{', '.join(self._entry(key, part, takes) for key, part in pairs)}}}"

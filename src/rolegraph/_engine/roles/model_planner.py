@@ -43,7 +43,7 @@ from rolegraph._graph.plans import identifier
 from rolegraph._graph.spec import Executor, Planner
 from rolegraph._graph.spec.models import reply_model
 from rolegraph._state.frame import PlanState
-from rolegraph._state.provenance import Origin
+from rolegraph._state.provenance import Origin, origin_of
 from rolegraph._state.waits import DECLINED
 from rolegraph.errors import ToolFailure
 from rolegraph.run import Failure
@@ -70,7 +70,10 @@ class ModelPlanner:
         kind = None if self._is_native else Kind.of(self.inputs, self.node)
         kept = await kind.plan(lambda steps: self._faults([*steps.items()])) if kind else None
         if kind and kept:
-            read, origin = self._read_kept(kept), kind.origin
+            read = self._read_kept(kept)
+            # It stands for the model's reply, and so rests on all that the model would have read.
+            parts = filter(None, (self.node.prompt, self.node.messages, self.node.reuse))
+            origin = origin_of([path for it in parts for path in it.paths], self.inputs.origins)
         else:
             read, origin = await consult(self.inputs, self._request(text, history, old, kind))
             if kind:

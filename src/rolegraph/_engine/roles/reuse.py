@@ -17,7 +17,6 @@ from rolegraph._engine.context import Context
 from rolegraph._engine.roles.arguments import Inputs
 from rolegraph._graph.spec import Planner
 from rolegraph._state.frame import Frame
-from rolegraph._state.provenance import Origin
 from rolegraph._state.records import PlanAction, PlanRecord
 from rolegraph._state.reuse import KindOfPlan, Reuse
 
@@ -31,7 +30,6 @@ class Kind:
     context: Context
     node: Planner
     value: Any
-    origin: Origin
     key: str
 
     @classmethod
@@ -39,13 +37,13 @@ class Kind:
         """None: the task has no kind, or one that is a secret and so cannot be compared."""
         if node.reuse is None:
             return None
-        context, (value, origin) = inputs.context, inputs.evaluate(node.reuse)
+        context, (value, _) = inputs.context, inputs.evaluate(node.reuse)
         if value is None or value is False or value in ("", [], {}) or markers(value):
             return None
         *_, top = context.upwards()
         version = [top.graph.name, top.frame.files, context.graph.files]
         tools = sorted(context.graph.offered(node))
-        return cls(context, node, value, origin, digest(version, context.frame.at, tools, value))
+        return cls(context, node, value, digest(version, context.frame.at, tools, value))
 
     async def plan(self, faults_of: Callable[[dict[str, str]], list[str]]) -> dict[str, str] | None:
         """Give the plan that is kept for it, if that passes its check."""
