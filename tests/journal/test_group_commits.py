@@ -2,6 +2,8 @@
 
 import asyncio
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 
 import pytest
@@ -9,6 +11,7 @@ from support import Bank, plan, scripted, write
 from support.postgres import sql
 
 from rolegraph import JournalError, load, tool
+from rolegraph._journal.database import Database
 
 PAYING = plan("a = look(input.n)\nb = pay(a)", input={"n": "int"})
 RUNS = 40
@@ -123,3 +126,54 @@ async def test_reads_are_answered_while_runs_commit(postgres, limit):
         sessions = f"SELECT count(*) FROM pg_stat_activity WHERE usename = '{role}'"
         [(connections,)] = sql(postgres.url(), sessions)
     assert connections == 1 if limit == 1 else 1 < connections <= 5
+
+
+async def test_a_cancel_ends_one_run_even_if_a_fork_closes_the_file_just_then(folder, monkeypatch):
+    def now(self, *args, now=Database.now):
+        try:
+            return now(self, *args)
+        except Exception:
+            self._before_fork()
+            raise
+
+    together = asyncio.Barrier(9)
+
+    @tool(effect="read")
+    async def look(n: int):
+        await together.wait()
+        await together.wait()
+        return n
+
+    monkeypatch.setattr(Database, "now", now)
+    with load(PAYING, tools=[look, Bank().keyless()], journal="j.db") as agent:
+        going = all_at_once(agent, range(8))
+        await together.wait()
+        await agent._journal.ask_cancel("r4")
+        await together.wait()
+        assert [run.status for run in await going] == [*["done"] * 4, "cancelled", *["done"] * 3]
+
+
+@pytest.mark.slow
+def test_a_run_in_a_thread_ends_although_the_main_thread_has_returned(durable, folder):
+    script = """
+        import sys, threading
+        from rolegraph import load, tool
+
+        began = threading.Event()
+
+        @tool(effect="read")
+        def look():
+            began.set()
+            threading.main_thread().join()
+
+        @tool(effect="write")
+        def pay(x): ...
+
+        act = {"role": "executor", "steps": {"a": "look()", "b": "pay(a)"}}
+        graph = {"nodes": {"act": act}, "edges": {"act": {"stop": "paid"}}}
+        agent = load(graph, tools=[look, pay], journal=sys.argv[1])
+        threading.Thread(target=lambda: print(agent.run().reason)).start()
+        began.wait()
+    """
+    command = [sys.executable, write(folder, "app.py", script), durable]
+    assert subprocess.run(command, capture_output=True, text=True, timeout=100).stdout == "paid\n"

@@ -6,6 +6,7 @@ import os
 import psycopg
 import pytest
 from support import APPROVE, Bank, plan, program
+from support.postgres import sql
 
 from rolegraph import JournalError, RunBusy, load, tool
 
@@ -40,7 +41,8 @@ async def test_in_session_mode_a_run_has_one_owner(pooled):
         assert (await going).status == (await one.aresume(run.id)).status == "done"
 
 
-def test_in_transaction_mode_a_commit_on_another_session_is_refused(pooled):
+def test_a_pooler_that_was_not_found_out_at_first_is_refused_at_a_commit(pooled, monkeypatch):
+    monkeypatch.setattr("rolegraph._journal.postgres.shares_sessions", lambda *_: False)
     bank = Bank()
     with pooled("transaction") as url, load(PAYING, tools=[bank.keyless()], journal=url) as agent:
         run = agent.run()
@@ -51,10 +53,19 @@ def test_in_transaction_mode_a_commit_on_another_session_is_refused(pooled):
     assert bank.paid == []
 
 
-def test_statement_mode_is_refused_at_once(pooled):
-    with (
-        pooled("statement") as url,
-        pytest.raises(JournalError, match="A pooler must be in session mode"),
-        load(PAYING, tools=[Bank().keyless()], journal=url) as agent,
-    ):
-        agent.run()
+@pytest.mark.parametrize("mode", ["transaction", "statement"])
+def test_other_modes_are_refused_before_anything_is_left_on_a_session(pooled, mode):
+    with pooled(mode) as url, load(PAYING, tools=[Bank().keyless()], journal=url) as agent:
+        with pytest.raises(JournalError, match="A pooler must be in session mode"):
+            agent.run()
+        assert sql(url, "SHOW lock_timeout") == [("0",)]
+
+
+async def test_a_busy_agent_keeps_to_one_of_a_poolers_sessions(pooled):
+    with pooled("session") as url, load(PAYING, tools=[Bank().keyless()], journal=url) as agent:
+        first = await agent.arun()
+        await asyncio.gather(
+            *(it for _ in range(20) for it in (agent.arun(), agent.aget(first.id)))
+        )
+        sessions = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()"
+        assert sql(url, sessions) == [(2,)]  # With the one that asks.

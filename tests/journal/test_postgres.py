@@ -25,7 +25,7 @@ def unique():
 
 def hang_up(url, application):
     sessions = f"pg_stat_activity WHERE application_name = '{application}'"
-    assert sql(url, f"SELECT pg_terminate_backend(pid, 5000) FROM {sessions}") == [(True,)]
+    assert set(sql(url, f"SELECT pg_terminate_backend(pid, 5000) FROM {sessions}")) == {(True,)}
 
 
 @tool(effect="write")

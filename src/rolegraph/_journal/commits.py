@@ -15,6 +15,8 @@ from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
+from rolegraph.errors import JournalError
+
 if TYPE_CHECKING:
     from rolegraph._journal.database import Database
 
@@ -49,42 +51,48 @@ class Commits:
             self._waiting.append(work)
             return len(self._waiting) == 1
 
-    def commit_waiting(self) -> None:
+    def commit_waiting(self) -> list[Work]:
+        """Give the last group, for `report_soon` once the journal's thread is seen to be free."""
         with self._lock:
             waiting, self._waiting = self._waiting, []
+        done: list[Work] = []
         for group in _grouped(waiting):
-            self.commit(group)
-            by_loop: dict[asyncio.AbstractEventLoop, list[Work]] = {}
-            for work in group:
-                by_loop.setdefault(work.done.get_loop(), []).append(work)
-            for loop, its in by_loop.items():
-                with contextlib.suppress(RuntimeError):  # The loop has been closed.
-                    loop.call_soon_threadsafe(report, its)
+            report_soon(done)
+            self.commit(done := group)
+        return done
 
     def commit(self, group: list[Work]) -> None:
-        has_begun = False
+        db, is_undone = self._db, False
 
         def transact() -> None:
-            nonlocal has_begun
-            db, synced = self._db, any(work.synced for work in group)
+            nonlocal is_undone
+            synced, has_begun = any(work.synced for work in group), False
             with contextlib.ExitStack() as undo:
-                with db.transaction(synced=synced, gives_way=len(group) > 1):
-                    has_begun = True
-                    going = [(work, work.steps(undo)) for work in group]
-                    while going := [(work, steps) for work, steps in going if _step(work, steps)]:
-                        pass
+                try:
+                    with db.transaction(synced=synced, gives_way=len(group) > 1):
+                        has_begun = True
+                        _take_turns(group, undo)
+                except BaseException:
+                    is_undone = has_begun and db.is_open  # A lost one may have committed first.
+                    raise
                 undo.pop_all()
 
         try:
-            self._db.now(transact)
+            db.now(transact)
         except BaseException as error:
-            # A connection that is lost may have committed first.
-            is_undone = has_begun and self._db.is_open
             for work in group:
                 if is_undone and len(group) > 1:
                     self.commit([work])
-                else:
+                elif len(group) == 1 or type(error) is JournalError:
                     work.error = error
+                else:  # It is one run's own, such as its cancel.
+                    work.error = JournalError(f"The connection to the journal {db.name} was lost.")
+
+
+def _take_turns(group: list[Work], undo: Undo) -> None:
+    going = [(work, work.steps(undo)) for work in group]
+    while going:
+        going = [(work, steps) for work, steps in going if _step(work, steps)]
 
 
 def _grouped(waiting: list[Work]) -> list[list[Work]]:
@@ -110,6 +118,15 @@ def _step(work: Work, steps: Steps[Any]) -> bool:
         work.result = stop.value
         return False
     return True
+
+
+def report_soon(group: list[Work]) -> None:
+    by_loop: dict[asyncio.AbstractEventLoop, list[Work]] = {}
+    for work in group:
+        by_loop.setdefault(work.done.get_loop(), []).append(work)
+    for loop, its in by_loop.items():
+        with contextlib.suppress(RuntimeError):  # The loop has been closed.
+            loop.call_soon_threadsafe(report, its)
 
 
 def report(group: list[Work]) -> None:

@@ -23,7 +23,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from rolegraph._base.concurrency import cancellations, shielded, stop_if_cancelled
 from rolegraph._base.forks import ForkSafeLock, around_forks
-from rolegraph._journal.commits import Commits, Undo, Work, report
+from rolegraph._journal.commits import Commits, Undo, Work, report, report_soon
 from rolegraph._journal.statements import Reply, Statement
 from rolegraph.errors import JournalError
 
@@ -120,7 +120,14 @@ class Database(ABC):
         self._notice_fork()
         with self._starting:
             self._thread = self._thread or ThreadPoolExecutor(1, "rolegraph-journal")
-            self._latest = done = self._thread.submit(work, *args)
+            with contextlib.suppress(RuntimeError):  # The interpreter is exiting.
+                self._latest = self._thread.submit(work, *args)
+                return self._latest
+        done: Future[T] = Future()
+        try:
+            done.set_result(work(*args))
+        except Exception as error:
+            done.set_exception(error)
         return done
 
     def commit_soon(self, work: Work) -> asyncio.Future[Any]:
@@ -130,7 +137,8 @@ class Database(ABC):
             self._commits.commit([work])
             report([work])
         elif self._commits.add(work):
-            self._submit(self._commits.commit_waiting)
+            committing = self._submit(self._commits.commit_waiting)
+            committing.add_done_callback(lambda last: report_soon(last.result()))
         return work.done
 
     async def commit(self, work: Work) -> Any:

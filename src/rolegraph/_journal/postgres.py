@@ -23,6 +23,7 @@ from rolegraph._journal.addresses import masked
 from rolegraph._journal.commits import Undo
 from rolegraph._journal.database import Database, lock_number
 from rolegraph._journal.pipeline import Pipeline
+from rolegraph._journal.poolers import shares_sessions
 from rolegraph._journal.readers import Readers
 from rolegraph._journal.statements import Reply, Statement
 from rolegraph.errors import JournalError
@@ -147,13 +148,15 @@ class Postgres(Database):
     def _prepare(self) -> None:
         set_json_dumps(_json, self._link)
         self._mark = None
-        for statement in _SESSION:
-            self.query(statement)
         [(self._schema, process)] = self.query("SELECT current_schema(), pg_backend_pid()")
         if process != self._link.info.backend_pid:  # A pooler gives out numbers of its own.
+            if shares_sessions(self._settings, process):
+                raise JournalError(f"The journal {self.name} shares its sessions. {_SESSION_MODE}")
             self._mark = f"{self._own_mark}/{os.getpid()}"  # The same after it reconnects.
             self._link.prepare_threshold = None  # Else this is what would fail first.
             self.query("SELECT set_config('rolegraph.session', ?, false)", self._mark)
+        for statement in _SESSION:
+            self.query(statement)
         if not self._create and "rolegraph_format" not in self.tables():
             raise JournalError(f"There is no journal in {self.name}.")
         self._migrate(self)
@@ -182,11 +185,12 @@ class Postgres(Database):
             self._readers = None
 
     def _read_aside(self, work: Callable[..., T], *args: Any) -> Future[T] | None:
-        if not self._is_prepared:
+        if not self._is_prepared or self._mark:  # A pooler's sessions are few, and others' too.
             return None
-        with self._starting:
+        with self._starting, contextlib.suppress(RuntimeError):  # The interpreter may be exiting.
             self._readers = self._readers or Readers(self._settings)
             return self._readers.submit(lambda: work(*args), lambda: self.now(work, *args))
+        return None
 
     def close(self) -> None:
         self._notice_fork()
