@@ -299,7 +299,7 @@ class Agent(Generic[Out]):
         **options: Unpack[_Starting],
     ) -> Run[Out]:
         """The async form of `run`."""
-        return await self._start(input, run_id, thread, Options(**options))
+        return await self._start(input, run_id, thread, Options.of(options))
 
     async def _start(
         self, input: Any, run: str | None, thread: str | None, options: Options
@@ -337,7 +337,7 @@ class Agent(Generic[Out]):
         **options: Unpack[_Whose],
     ) -> RunInfo:
         """The async form of `submit`."""
-        lifecycle, settings = self._lifecycle(), Options(is_queued=True, **options)
+        lifecycle, settings = self._lifecycle(), Options.of(options, is_queued=True)
         if thread is None:
             frame = await lifecycle.submit(input, run_id, settings)
         else:
@@ -369,7 +369,7 @@ class Agent(Generic[Out]):
         rest: dict[str, Any] = dict(options)
         id, emit = rest.pop("id", None), rest.pop("on_event", None)
         given = {**as_mapping(rest.pop("input", None) or {}), message_input(self._graph): text}
-        conversation = Thread(self._lifecycle(), thread, Options(emit=emit, **rest))
+        conversation = Thread(self._lifecycle(), thread, Options.of(rest, emit=emit))
         return self._given((await conversation.chat(text, given, id)).to_run())
 
     def resume(
@@ -397,7 +397,7 @@ class Agent(Generic[Out]):
     ) -> Run[Out]:
         """The async form of `resume`."""
         run = await self._journal.key_of(run_id, options.get("tenant", ...))
-        frame = await self._lifecycle().resume(run, answers or {}, Options(**options))
+        frame = await self._lifecycle().resume(run, answers or {}, Options.of(options))
         return self._given(frame.to_run())
 
     def stream(
@@ -435,7 +435,7 @@ class Agent(Generic[Out]):
         """The async form of `stream`."""
 
         async def go(emit: Callable[[Event], None]) -> Run[Out]:
-            lifecycle, settings = self._lifecycle(), Options(emit=emit, **options)
+            lifecycle, settings = self._lifecycle(), Options.of(options, emit=emit)
             if answers is None:
                 return await self._start(input, run_id, thread, settings)
             if run_id is None or input:
@@ -577,7 +577,7 @@ class Agent(Generic[Out]):
 
     async def atick(self, **options: Unpack[_Settings]) -> list[RunInfo]:
         """The async form of `tick`."""
-        moved = [] if self._temporal else await self._ticking().tick(Options(**options))
+        moved = [] if self._temporal else await self._ticking().tick(Options.of(options))
         found = []
         for run in moved:
             try:
@@ -600,13 +600,13 @@ class Agent(Generic[Out]):
     async def aserve(self, **options: Unpack[_Settings]) -> None:
         """The async form of `serve`. It goes on until it is cancelled."""
         if self._temporal is None:
-            await self._ticking().serve(Options(**options))
+            await self._ticking().serve(Options.of(options))
         from rolegraph._hosts.temporal.client import TemporalHost
         from rolegraph._hosts.temporal.worker import serve
 
         host = self._lifecycle().host
         assert isinstance(host, TemporalHost)
-        await host.prepare(Options(**options))
+        await host.prepare(Options.of(options))
         await serve([host])
 
     def replay(self, run_id: str, *, tenant: _Tenant = ...) -> Replay:

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from ruamel.yaml import YAML
 from support import ROOT, cli
 
-from rolegraph import GraphError, load
+from rolegraph import GraphError, RolegraphError, RunError, expression, load
 
 STARTER = ROOT / "src/rolegraph/_cli/starter"
 TEXT = (STARTER / "agent.yaml").read_text()
@@ -185,3 +185,13 @@ def test_a_mistake_in_a_scenario_file_is_one_problem_on_its_own_line(old, new, l
 def test_a_mistake_on_the_command_line_is_told_what_to_type(line, advice):
     result = cli(*line.split())
     assert (result.returncode, advice in result.stderr) == (2, True)
+
+
+def test_a_mistake_in_python_is_told_what_to_write():
+    agent = load({"nodes": {"c": {"role": "controller"}}, "edges": {"c": {"stop": "ok"}}})
+    with pytest.raises(TypeError, match=r"run\({'order_id': …}\)"):
+        agent.run(order_id="A1")
+    with pytest.raises(RunError, match=r"as in run\.id, not by a Run"):
+        agent.resume(agent.run())
+    with pytest.raises(RolegraphError, match="To compare, write =="):
+        expression("a = 1")

@@ -25,6 +25,7 @@ from compat_support import (
 )
 from langgraph.types import Command
 from support import ROOT
+from support.terminals import Terminal
 
 from rolegraph import RunError, load
 from rolegraph.testing import ScriptedModel
@@ -85,6 +86,15 @@ def test_the_command_line_finds_the_runs_graph(run):
     [request] = rolegraph("show", run, *at).data["pending"]
     assert rolegraph("resume", run, "--approve", request["id"], *at).data["output"] == OPENED[run]
     assert rolegraph("replay", run, *at).data["difference"] is None
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("journals")
+@pytest.mark.parametrize("flags", [[], ["--pinned"]], ids=["no flag", "pinned"])
+def test_a_terminal_shows_nodes_that_todays_graph_lacks(flags):
+    with Terminal("resume", "killed", "--journal", "local.db", *flags) as terminal:
+        assert terminal.end() == 0, terminal.text
+        assert "perceive" in terminal.text
 
 
 @pytest.mark.usefixtures("journals")

@@ -162,7 +162,7 @@ def pinned_graph_of_run(
     from rolegraph._base.concurrency import block_on
     from rolegraph._graph.graph import Making
     from rolegraph._graph.source.files import named
-    from rolegraph._hosts.pinned_graphs import load_pinned
+    from rolegraph._hosts.pinned_graphs import load_pinned, released_graph
 
     known, text = stored.graph, block_on(journal.files_of(stored.graph.version))
     path, today = file or known.graph, None
@@ -170,6 +170,9 @@ def pinned_graph_of_run(
         today = graph_of_run(stored, file, tools, models)
     if today and today.all_files() == known.files:
         return today
+    released = block_on(released_graph(today)) if today and text is None else None
+    if released and released.all_files() == known.files:
+        return released
     making = Making(model=models_named(models) or known.models)
     try:
         making.tools.add(tools or known.tools)

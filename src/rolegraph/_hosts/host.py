@@ -67,6 +67,16 @@ class Options:
     frame: Frame | None = None  # The frame that an app's own checkpoint holds,
     node: str | None = None  # and the node that the app has come to.
 
+    @classmethod
+    def of(cls, keywords: Mapping[str, Any], **own: Any) -> Options:
+        """Take the keywords of one of `Agent`'s methods."""
+        for name in sorted(keywords.keys() - cls.__dataclass_fields__.keys()):
+            raise TypeError(
+                f"unexpected keyword argument '{name}'. A graph's inputs go in one mapping, as in "
+                f"run({{'{name}': …}}), and answers in another, as in resume(id, {{request: …}})."
+            )
+        return cls(**keywords, **own)
+
 
 @dataclass(frozen=True)
 class Resumption:

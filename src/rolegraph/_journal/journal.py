@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from rolegraph._base.codec import digest
 from rolegraph._base.diagnostics import suggest
+from rolegraph._base.values import type_name
 from rolegraph._journal import (
     addresses,
     claims,
@@ -142,6 +143,8 @@ class Journal:
 
     async def key_of(self, id: str, tenant: str | EllipsisType | None = ...) -> str:
         """Give a run's key. If its tenant is not said, it may be any one's, unless two have it."""
+        if not isinstance(id, str):
+            raise RunNotFound(f"A run is named by its id, as in run.id, not by a {type_name(id)}.")
         if not is_name(id):
             raise RunNotFound(f"The journal {self.name} has no run {id!r}.")
         if not isinstance(tenant, EllipsisType):

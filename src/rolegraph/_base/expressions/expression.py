@@ -148,6 +148,8 @@ def _syntax_hint(text: str, cause: str) -> str:
         return "It has curly quotes. Use straight ones."
     if "unterminated" in cause or "never closed" in cause:
         return "YAML cuts a line at ' #', and at a comma inside {...}. Quote the whole expression."
+    if "'==' or ':='" in cause:
+        return "To compare, write ==. To assign, use an edge's `set`."
     if "&&" in text or "||" in text:
         return "Write `and` and `or`."
     if re.search(r"\$\{|\{\{", text):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shutil
 import sys
 import textwrap
@@ -106,7 +107,8 @@ def _print_guards(tool: str, guards: Guards) -> None:
     planners = ", ".join(f"{name} (a {maker})" for name, maker in guards.planners.items())
     say(f"  {tool} is planned by {planners}. Before it, on every path:")
     lines = [f"rule: {sentence}" for sentence in guards.rules]
-    lines += [f"approval, when {' or '.join(guards.approvals)}"] * bool(guards.approvals)
+    asks = (re.sub(r"(?i)^when true\b(?= \(|$)", "always", f"when {it}") for it in guards.approvals)
+    lines += [f"approval, {' or '.join(asks)}"] * bool(guards.approvals)
     lines += [f"the verdict of {', '.join(guards.verdicts)}"] * bool(guards.verdicts)
     otherwise = "nothing" if guards.unguarded else "a rule, an approval or a verdict"
     for line in lines or [otherwise]:

@@ -95,7 +95,7 @@ class Visit:
 class Progress:
     def __init__(self, graph: Graph) -> None:
         self._edges = graph.spec.edges
-        self.roles = {name: node.role for name, node in graph.spec.nodes.items()}
+        self.roles: dict[str, str] = {name: node.role for name, node in graph.spec.nodes.items()}
         self._failed_tries: dict[tuple[Any, ...], int] = {}
         self.visit = Visit("")
         self.answer = ""  # What a model has written of its answer so far.
@@ -159,9 +159,12 @@ class Progress:
             busy.add(self._now - event.seconds, self._now)
 
     def _finish_visit(self, event: NodeFinished) -> None:
-        last, edges = self.visit, self._edges[event.node]
+        # A run that Rolegraph 0.1 began may visit nodes that today's shipped graph lacks.
+        last, edges = self.visit, self._edges.get(event.node)
+        self.roles[event.node] = event.role
         last.node, last.finished, last.end = event.node, event, self._now
-        self._last, self.visit, self.answer = last, Visit(edges[0].target or ""), ""
+        following = edges[0].target if edges else None
+        self._last, self.visit, self.answer = last, Visit(following or ""), ""
         if event.role == "planner":  # Reads that began while it streamed go on in the executor.
             for key in [key for key, row in last.rows.items() if row.running]:
                 self.visit.rows[key], self.visit.start = last.rows.pop(key), last.start
