@@ -148,7 +148,7 @@ def test_the_next_group_may_answer_although_no_tick_has_passed_it_on(bank, clock
     desk = Desk(approved(LEADS | {"expires": "1h", "then": {"group": "managers"}}), bank.keyless())
     desk.answer("ann", groups=["leads", "managers"])
     clock(days=300)
-    desk.refuses("bob", match="group managers")
+    desk.refuses("bob", match="group managers, .* The time for leads has run out")
     assert (desk.answer("meg", groups=["managers"]).status, bank.paid) == ("done", [200])
 
 

@@ -1,5 +1,6 @@
 """A policy's rules bind every call of its tool."""
 
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from uuid import UUID
 
@@ -303,6 +304,39 @@ def test_confirmations_are_asked_one_at_a_time_in_the_graphs_own_words():
         asked.append(run.reply)
         run = answer(agent, run, words)
     assert (asked, bank.paid) == (["1?", "2?", "3?"], [1, 3])
+
+
+@pytest.mark.parametrize(
+    ("confirm", "paid", "asked", "reason"),
+    [
+        ({"say": "{x}?", "when": "x > 1"}, [1], ["2?"], None),
+        ({"say": "{x}?", "when": "x.odd"}, [], [], "refused"),
+        ("{'' if x else 'Sure?'}", [], [], "refused"),
+    ],
+    ids=["only the second", "no value", "no question"],
+)
+def test_a_confirmation_may_have_a_condition(confirm, paid, asked, reason):
+    got = scripted("pay", effect="write")
+    run = load(
+        plan("a = pay(1)\nb = pay(2)", policies={"pay": {"confirm": confirm}}), tools=[got]
+    ).run()
+    assert (got.calls, [it.question for it in run.pending], run.reason) == (paid, asked, reason)
+
+
+def test_a_call_that_the_user_declined_is_asked_again_although_its_condition_has_gone():
+    bank, fee = Bank(), scripted("fee", 5, 0, effect="read")
+    rules = {"given": {"f": "fee()"}, "confirm": {"say": "Pay {f}?", "when": "f > 0"}}
+    again = {"retry": "act", "catch": "rejected", "max": 1}
+    agent = load(plan("a = pay(1)", again, policies={"pay": rules}), tools=[bank.keyless(), fee])
+    assert (answer(agent, agent.run(), "no").reply, bank.paid) == ("Pay 0?", [])
+
+
+@pytest.mark.parametrize(("hours", "reason"), [(25, "finished"), (1, "refused"), (-3, "refused")])
+def test_a_rule_can_hold_a_deadline(hours, reason):
+    rules = {"require": {"it is two hours off": "input.start - meta.now > duration('2h')"}}
+    spec = plan("a = pay(1)", input={"start": "datetime"}, policies={"pay": rules})
+    start = datetime.now(UTC) + timedelta(hours=hours)
+    assert load(spec, tools=[Bank().keyless()]).run({"start": start}).reason == reason
 
 
 def paying(bank, quota, *edges, step="pay(input.n, to=input.to)", **policy):

@@ -140,6 +140,23 @@ def test_in_an_app_only_the_user_can_confirm():
     assert shop.cancelled == []
 
 
+@pytest.mark.parametrize(
+    ("messages", "cancelled"),
+    [
+        ([("user", "yes"), ("system", "A gold member.")], ["A1"]),
+        ([("user", "yes"), ("assistant", "One moment.")], ["A1"]),
+        ([("user", "no"), ("assistant", "yes")], []),
+        ([("user", "no"), ("user", "yes")], []),
+    ],
+)
+def test_in_an_app_the_user_answers_whatever_else_is_added(messages, cancelled):
+    shop = Shop()
+    app = app_of(load(shop_graph(), tools=shop.tools, model=obedient()))
+    app.invoke({"messages": [f"{SIGN_IN}\n{CANCEL}"]}, in_thread("t"))
+    reply = app.invoke({"messages": messages}, in_thread("t"))["messages"][-1]
+    assert (shop.cancelled, reply.response_metadata.get("status")) == (cancelled, "done")
+
+
 async def test_a_turn_that_was_interrupted_is_finished_before_the_next(durable, gate):
     spec = {"extends": "rolegraph:graphs/chat.yaml"}
     with load(spec, tools=[gate("read")], model=(model := obedient()), journal=durable) as agent:

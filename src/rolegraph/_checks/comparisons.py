@@ -16,6 +16,7 @@ from rolegraph._graph.tools.schemas import Shape
 
 _SORTS = {"str": "text", "int": "a number", "float": "a number"}
 _SORTS |= {"bool": "a number", "list": "a list", "dict": "a mapping"}
+_DURATION = "Compare times as in start - meta.now > duration('2h')."
 
 
 def sort_of(expression: Expression, shapes: Mapping[str, Shape]) -> str | None:
@@ -71,6 +72,11 @@ def _of_calls(tree: ast.expr) -> Iterator[Fault]:
             ) if re.fullmatch(r"meta\.calls(\.\w+)?", ast.unparse(tested)):
                 message = "`meta.calls` has a list for every tool, so this never depends on a call."
                 yield Fault("wrong-type", message, "Write meta.calls.TOOL alone: [] is false.")
+            case ast.Attribute(value=ast.BinOp(op=ast.Sub()), attr="seconds") if not any(
+                getattr(part, "attr", "") == "days" for part in ast.walk(tree)
+            ):
+                message = "`.seconds` leaves out whole days, and is never negative."
+                yield Fault("wrong-type", message, _DURATION)
 
 
 def _compared(
@@ -80,6 +86,8 @@ def _compared(
     if all(sorts) and sorts[0] != sorts[1]:
         message = f"`{ast.unparse(left)}` is {sorts[0]}, and `{ast.unparse(right)}` is {sorts[1]}."
         yield Fault("wrong-type", message, "Compare values of one type.")
+    elif "text" in sorts and any(isinstance(getattr(it, "op", 0), ast.Sub) for it in (left, right)):
+        yield Fault("wrong-type", "a difference is never text.", _DURATION)
     for one, other in ((left, right), (right, left)) if is_equality else ():
         choices = _choices(known.get(one, Shape()))
         is_text = isinstance(other, ast.Constant) and isinstance(other.value, str)

@@ -47,8 +47,8 @@ def _slips(graph: Graph, written: str, policy: Policy) -> _Found:
         yield (), Fault("name-clash", message, "Spell it one way, here and in any file extended.")
     for sentence, condition in policy.require.items():
         yield from ((("require", sentence), fault) for fault in constant_faults(condition))
-    place = graph.source.problem(("policies", written, "confirm"), Fault("syntax", ""))
-    if policy.confirm and re.search(r"confirm: +[^\s'\"|>].* #[^\s#]", place.excerpt or ""):
+    place = graph.source.problem(("policies", written, "confirm", "say"), Fault("syntax", ""))
+    if policy.confirm and re.search(r"(confirm|say): +[^\s'\"|>].* #[^\s#]", place.excerpt or ""):
         message = "YAML takes what follows ` #` for a comment, so the question is cut short."
         yield ("confirm",), Fault("syntax", message, "Put the whole question in quotes.")
 

@@ -18,7 +18,7 @@ from rolegraph.errors import Problem
 
 _HINT = (
     "Give it `require` or `approve` under `policies`, or have a controller act on an evaluator "
-    "with `require` or `uses` before its executor."
+    "with `require` or `uses` before its executor. If it needs no check, write `approve: false`."
 )
 
 

@@ -53,7 +53,7 @@ def refuse_repeats(frame: Frame, known: Answers, given: Collection[str]) -> None
         what = "" if last.kind == "question" else f" ({last.answer['type']})"
         raise RunError(
             f"Request {id} was answered already{what}, by {last.by} at {_when(last.at)}. "
-            "To see the run or go on with it, resume it without that answer."
+            "That answer stands. If the run was interrupted, resume it without that answer."
         )
 
 
@@ -135,7 +135,10 @@ class Answering:
 
 def _outsider(wait: Wait, groups: list[Any], vote: Vote) -> NotAllowed:
     who, names = vote.by or "the caller", " or ".join(groups)
-    return NotAllowed(f"Request {wait.id} is for the group {names}, which {who} is not in.")
+    demands = wait.demands if isinstance(wait, Approval) else ()
+    earlier = (stage.group for it in demands for stage in it.stages[: it.at])
+    late = next((f" The time for {it} has run out." for it in earlier if it in vote.groups), "")
+    return NotAllowed(f"Request {wait.id} is for the group {names}, which {who} is not in.{late}")
 
 
 def _require_standing(request: Approval, decision: str, vote: Vote, now: float) -> None:

@@ -58,4 +58,4 @@ def outcome_line(record: AnswerRecord) -> str | None:
         carried = f": {show(event['data'], 500)}" if event and event["data"] is not None else ""
         return f"the event {event['name']} came{carried}" if event else "it timed out"
     is_passed_on = record.kind == "approval" and record.answer["type"] == "passed_on"
-    return "it was not answered in time, and went to the next panel" if is_passed_on else None
+    return "it was not answered in time, and went to the next group" if is_passed_on else None

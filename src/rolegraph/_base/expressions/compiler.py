@@ -263,7 +263,8 @@ class Compiler:
         if name == "has":
             return self._has(node)
         if name not in FUNCTIONS:
-            hint = suggest(name, [*FUNCTIONS, "has"], "functions")
+            hint = suggest(name, [*FUNCTIONS, "has"], "functions", most=len(FUNCTIONS) + 1)
+            hint = "Write a length of time as duration('2h')." if name == "timedelta" else hint
             raise Fault(
                 "unknown-function",
                 f"'{name}' is not a function of expressions.",

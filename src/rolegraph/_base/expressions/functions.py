@@ -9,6 +9,8 @@ from collections.abc import Callable
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
+from rolegraph._base.diagnostics import Fault
+from rolegraph._base.durations import seconds_of
 from rolegraph._base.expressions import operations as do
 from rolegraph._base.expressions.operations import EvaluationError, Scope
 
@@ -71,6 +73,13 @@ def _date(_: Scope, when: Any) -> dt.date:
     return moment.date()
 
 
+def _duration(_: Scope, length: Any) -> dt.timedelta:
+    try:
+        return dt.timedelta(seconds=seconds_of(length))
+    except Fault as fault:
+        raise EvaluationError(str(fault)) from None
+
+
 def _join(scope: Scope, values: Any, separator: str = "") -> str:
     parts = [do.as_text(value, scope) for value in do.items(values, scope)]
     scope.spend(len(parts) * len(separator) // 32)
@@ -109,6 +118,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "ceil": lambda _, number: math.ceil(_sized(number)),
     "date": _date,
     "Decimal": _decimal,
+    "duration": _duration,
     "endswith": _on_text(str.endswith),
     "enumerate": lambda scope, values: _rows(scope, _range(scope, len(values)), values),
     "float": lambda _, value: float(value),

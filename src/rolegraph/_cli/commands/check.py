@@ -103,8 +103,11 @@ def _print_report(graph: str, problems: list[Problem], report: Report | None) ->
         _print_guards(tool, guards)
 
 
+_MAKERS = {"file": "written steps", "function": "a function", "model": "a model"}
+
+
 def _print_guards(tool: str, guards: Guards) -> None:
-    planners = ", ".join(f"{name} (a {maker})" for name, maker in guards.planners.items())
+    planners = ", ".join(f"{name} ({_MAKERS[maker]})" for name, maker in guards.planners.items())
     say(f"  {tool} is planned by {planners}. Before it, on every path:")
     lines = [f"rule: {sentence}" for sentence in guards.rules]
     asks = (re.sub(r"(?i)^when true\b(?= \(|$)", "always", f"when {it}") for it in guards.approvals)

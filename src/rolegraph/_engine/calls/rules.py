@@ -23,12 +23,13 @@ from rolegraph._engine.calls.evidence import Evidence, Read
 from rolegraph._engine.calls.site import CallSite, Judgement
 from rolegraph._engine.calls.subagents import next_child
 from rolegraph._engine.context import Context
-from rolegraph._graph.spec.policies import Quota
+from rolegraph._graph.spec.policies import Confirm, Quota
 from rolegraph._state.frame import CallState, Share
 from rolegraph._state.records import AttemptRecord, RefusalRecord, StepRecord
 from rolegraph.errors import ToolFailure
 
 _UNREAD = "what its rules need can be read"
+_ASKED = "the user can be asked to confirm"
 _NO_VALUE = (EvaluationError, Unstorable, Fault)
 
 
@@ -100,8 +101,7 @@ class Rulebook:
                 await evidence.gather(list(policy.given), self._read, site, seed, afresh=afresh)
                 _require(evidence, call)
                 shares += [_share(evidence, quota, call, context.tenant) for quota in policy.quota]
-                if policy.confirm:
-                    question = _value(evidence, policy.confirm, "the user can be asked to confirm")
+                if policy.confirm and (question := _question(evidence, policy.confirm, call)):
                     judgement.questions.append(context.vault.admit(question))
                 judgement.scopes.append((policy, evidence.names))
         except Refusal as refusal:
@@ -165,6 +165,21 @@ def _value(evidence: Evidence, expression: Expression, sentence: str) -> Any:
         return expression(evidence.names)
     except _NO_VALUE as error:
         raise _refusal(evidence, sentence, expression, str(error)) from None
+
+
+def _question(evidence: Evidence, confirm: Confirm, call: CallState) -> str | None:
+    """A call that was asked about once is never made without a yes, whatever has changed since."""
+    if confirm.when and call.question is None:
+        try:
+            is_odd = any(_is_nan(evidence.names.get(name)) for name in confirm.when.names)
+            if not is_odd and not any(map(confirm.when, evidence.worlds())):
+                return None
+        except _NO_VALUE as error:
+            raise _refusal(evidence, _ASKED, confirm.when, str(error)) from None
+    question: str = _value(evidence, confirm.say, _ASKED)
+    if not question.strip():
+        raise _refusal(evidence, _ASKED, confirm.say, "the question is empty: give it a `when`")
+    return question
 
 
 def _is_nan(value: Any) -> bool:

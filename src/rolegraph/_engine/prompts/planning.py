@@ -76,8 +76,10 @@ def _rules(tool: Tool) -> list[str]:
     sentences = [sentence for policy in tool.rules for sentence in policy.require]
     sentences += [quota.sentence for policy in tool.rules for quota in policy.quota]
     lines = [f"A call is refused unless: {'; '.join(dict.fromkeys(sentences))}."] * bool(sentences)
-    asks = any(policy.confirm for policy in tool.rules)
-    return lines + ["Calling it asks the user to confirm, so do not ask first."] * asks
+    confirms = [policy.confirm for policy in tool.rules if policy.confirm]
+    where = " where that is needed" if all(confirm.when for confirm in confirms) else ""
+    asks = f"Calling it asks the user to confirm{where}, so do not ask first."
+    return lines + [asks] * bool(confirms)
 
 
 def repair_note(

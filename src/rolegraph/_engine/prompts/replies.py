@@ -26,6 +26,7 @@ _STATEMENT = re.compile(
     r"(?P<tool>[^\W\d][\w.\- ]*?)(?P<gap>[ \t]*)\("
 )
 _BARE_CALL = re.compile(rf"{_LEAD}(?:return |await )?[^\W\d][\w.\-]*\((.*\)[`*;.]*\s*(#.*)?|.*,|)$")
+_ASSIGNMENT = re.compile(rf"{_LEAD}\w+(?:: *[\w\[\]]+)?[ \t]*\+?=(?!=)")
 _CALLED = re.compile(r"[^\W\d][\w.\-]*(?=\()")
 _BLOCK = re.compile(r"(\s*)(?:if|elif|else|for|while|try|except|with|def)\b.*:\s*(#.*)?$")
 _ANSWER = re.compile(r"(?im)^[ \t]*(?:##+ )?\**(?:final )?answer\**:\**[ \t]*")
@@ -101,6 +102,9 @@ class Reader:
             return
         if _BARE_CALL.match(line[:400]) and not line.rstrip("`*").endswith("(s)"):
             self.faults[said] = f"`{said}` has no name. Write it as name = tool(argument=value)."
+        elif _ASSIGNMENT.match(line[:400]) and any(name in self.tools for name in called):
+            why = "A step is one call, as name = tool(argument=value), with nothing around it."
+            self.faults[said] = f"`{said}` is not a step. {why} A plan has no loops."
         elif any(map(self._writes, called)) or (
             said.startswith(">") and any(name in self.tools for name in called)
         ):

@@ -108,6 +108,20 @@ class Quota(Model):
         return f"{what}{each} is at most {self.max.text} in {self.per.text}"
 
 
+class Confirm(Model):
+    """A question for the person in the conversation. The short form is `say` alone."""
+
+    short_form = "say"
+
+    say: Annotated[Template, "The question, with {expression} in it."]
+    when: Annotated[Expr | None, "Ask only if this holds."] = None
+
+    @property
+    def sentence(self) -> str:
+        condition = f"if {self.when.text}, " if self.when else ""
+        return f"{condition}the user confirms: {self.say.text}"
+
+
 class Policy(Model):
     """Rules for every call of one tool, whoever wrote the plan."""
 
@@ -134,7 +148,7 @@ class Policy(Model):
     bind: Annotated[dict[str, Expr], "Arguments that the graph fills in, unseen by a model."] = {}
     given: Annotated[dict[Name, _Call], "Reads that the rules need, made afresh each time."] = {}
     require: Annotated[dict[str, Expr], "Conditions by sentence. A false one refuses a call."] = {}
-    confirm: Annotated[Template | None, "A question for the person in the conversation."] = None
+    confirm: Annotated[Confirm | None, "A question for the person in the conversation."] = None
     quota: Annotated[list[Quota], one_or_more, "Limits on its writes, over all runs."] = []
 
     @model_validator(mode="before")
@@ -156,7 +170,7 @@ class Policy(Model):
         """Say what each of its rules asks of a call."""
         found = [f"its {name} is {value.text}" for name, value in self.bind.items()]
         found += [*self.require, *(quota.sentence for quota in self.quota)]
-        return found + ([f"the user confirms: {self.confirm.text}"] if self.confirm else [])
+        return found + ([self.confirm.sentence] if self.confirm else [])
 
     def expressions(self) -> Iterator[tuple[tuple[str | int, ...], Expression]]:
         """Yield the expressions of its rules, each with the keys that lead to it."""
@@ -164,7 +178,8 @@ class Policy(Model):
         for name, call in self.given.items():
             yield from ((("given", name), part) for part in call.parts)
         yield from ((("require", name), value) for name, value in self.require.items())
-        yield from [(("confirm",), self.confirm)] if self.confirm else ()
+        for key in ("say", "when") if self.confirm else ():
+            yield from [(("confirm", key), part)] if (part := getattr(self.confirm, key)) else ()
         for index, quota in enumerate(self.quota):
             for key in ("sum", "max", "per", "by"):
                 yield from [(("quota", index, key), part)] if (part := getattr(quota, key)) else ()

@@ -31,6 +31,7 @@ FRAME = "__frame__"  # The channel in which an app's checkpoints hold a run's fr
 REFUSED = "__refused__"  # And why the last reply to its pause was not taken.
 BEGIN = "__begin__"
 PAUSE = "__pause__"
+OURS = "rolegraph-"  # Begins the id of each message that an agent adds.
 NO_LIMIT = 2**62  # The graph's own bounds end a run, so LangGraph's must not.
 
 State: TypeAlias = dict[str, Any]
@@ -121,7 +122,7 @@ def ending(graph: Graph, frame: Frame) -> dict[str, Any]:
     run = frame.to_run()
     update = {"status": run.status, "reason": run.reason, "output": run.output}
     facts = {"run_id": run.id, "status": run.status, "reason": run.reason}
-    id = "-".join(filter(None, ["rolegraph", run.id, question_of(frame)]))
+    id = OURS + "-".join(filter(None, [run.id, question_of(frame)]))
     reply = AIMessage(run.reply, id=id, response_metadata=facts)
     return update | ({"messages": [reply]} if is_chat(graph) else {})
 

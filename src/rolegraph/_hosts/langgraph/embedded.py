@@ -24,6 +24,7 @@ from rolegraph._base.codec import digest
 from rolegraph._base.diagnostics import Fault
 from rolegraph._base.secrets import Vault
 from rolegraph._checks.by_name import read_by_name
+from rolegraph._engine.answers import is_yes
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.inputs import accept_input
 from rolegraph._graph.released_library import nodes_lost_since_release
@@ -32,6 +33,7 @@ from rolegraph._hosts.host import Home, Options, Resumption
 from rolegraph._hosts.langgraph.compile import (
     FRAME,
     NO_LIMIT,
+    OURS,
     REFUSED,
     State,
     build,
@@ -130,11 +132,23 @@ def _converses(graph: Graph) -> bool:
     return bool(graph.spec.keep or read_by_name(graph).tools or (confirms and is_chat(graph)))
 
 
-def _typed(messages: Any) -> str | None:
-    """Give the last message's text, if the user wrote it."""
-    with contextlib.suppress(Fault, IndexError):
-        last = to_messages(messages[-1:] if isinstance(messages, list) else messages)[-1]
-        return str(HumanMessage(last["content"]).text) if last["role"] == "user" else None
+def _typed(graph: Graph, messages: Any) -> str | None:
+    """Give what the user has written since the agent last spoke, whatever the app has added.
+
+    Where the agent's own message cannot be found, only the last that is no system's counts.
+    """
+    messages, since = messages if isinstance(messages, list) else [messages], None
+    for place in reversed(range(len(messages))):
+        it = messages[place]
+        if str(it.get("id") if isinstance(it, dict) else getattr(it, "id", "")).startswith(OURS):
+            since = place + 1
+            break
+    with contextlib.suppress(Fault):
+        said = [it for it in to_messages(messages[since:]) if it["role"] != "system"]
+        said = said[-1:] if since is None else said
+        texts = [str(HumanMessage(it["content"]).text) for it in said if it["role"] == "user"]
+        if texts:
+            return texts[-1] if all(is_yes(graph, text) for text in texts) else "\n".join(texts)
     return None
 
 
@@ -180,7 +194,7 @@ class _Steps:
         thread = Thread(self._lifecycle, str(id), _options(config))
         if not is_chat(graph):
             return _told(await thread.run(given, run))
-        return _told(await thread.chat(_typed(given.get("messages")), given, run, run))
+        return _told(await thread.chat(_typed(graph, given.get("messages")), given, run, run))
 
     def _run_id(self, given: dict[str, Any], config: RunnableConfig) -> str:
         """Name the run after the app's task, so that a retry of that task finds the same run."""
