@@ -3,7 +3,7 @@
 import pytest
 from support import APPROVE, Bank, cli, graph, plan, scripted, transient, write
 
-from rolegraph import GraphError, load
+from rolegraph import GraphError, RunError, load
 
 
 def own(steps, *edges, executor=None, **top):
@@ -40,6 +40,28 @@ def test_with_is_worked_out_on_each_arrival_and_not_after_a_pause():
     while run.pending:
         run = agent.resume(run.id, {run.pending[0].id: APPROVE})
     assert (run.status, bank.paid) == ("done", [1, 3])
+
+
+@pytest.mark.parametrize(("edge", "paid"), [("retry", [5]), ("repair", [5, 6])])
+def test_a_retry_keeps_with_as_it_was_and_a_repair_works_it_out_anew(edge, paid):
+    bank, get = Bank(), scripted("get", transient(), 1, effect="read")
+    back = {edge: "act", "catch": "transient", "max": 1, "set": {"n": "state.n + 1"}}
+    whole = own("a = pay(v)\nb = get(a)", back, executor={"with": {"v": "state.n"}}, state={"n": 5})
+    assert (load(whole, tools=[bank.keyless(), get]).run().status, bank.paid) == ("done", paid)
+
+
+def test_a_run_does_not_move_to_a_graph_in_which_its_executor_is_a_planner(durable):
+    steps, tools = {"a": {"call": "pay(1)", "approve": True}}, [Bank().keyless()]
+    old, new = own(steps), own(steps)
+    new["nodes"] |= {"act": {"role": "planner", "steps": steps}, "do": {"role": "executor"}}
+    new["edges"] |= {"act": "do", "do": "decide"}
+    with load(old, tools=tools, journal=durable) as agent:
+        run = agent.run()
+    with (
+        load(new, tools=tools, journal=durable) as agent,
+        pytest.raises(RunError, match="cannot go on without the executor 'act'"),
+    ):
+        agent.resume(run.id, {run.pending[0].id: APPROVE}, allow_changed=True)
 
 
 def test_the_latest_plan_is_still_a_planners():

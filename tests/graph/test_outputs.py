@@ -5,9 +5,12 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from decimal import Decimal
+from enum import Enum
+from pathlib import Path
+from typing import Annotated
 
 import pytest
-from pydantic import BaseModel, Field, SecretStr
+from pydantic import BaseModel, BeforeValidator, Field, RootModel, SecretStr
 from support import APPROVE, ROOT, plan, scripted, write
 
 from rolegraph import GraphError, RunError, load, tool
@@ -63,6 +66,7 @@ def test_a_run_whose_output_does_not_fit_escalates_and_keeps_its_results(declare
         ("b", FIELDS, "`b` must be"),
         ({"total": 1}, "str", "the output must be a single value"),
         ("'many'", "int", "the output must be int"),
+        ("a", "Literal[...]", "is not a type"),
         ("a", "Invoice", "`Invoice` is not a type"),
         ("a", {"pin": {"type": "str", "secret": True}}, "cannot make a value `secret`"),
     ],
@@ -149,6 +153,69 @@ def test_a_model_is_an_input_and_its_secrets_stay_secret(folder):
         assert agent.run(Order(lines=[Line(price=2)])).status == "done"
     assert get.calls == [[2, "pin-secret"]]
     assert b"-secret" not in b"".join(file.read_bytes() for file in folder.iterdir())
+
+
+class Login(BaseModel):
+    note: str = "Use hunter2xyz."
+    token: str = Field("hunter2xyz", json_schema_extra={"secret": True})
+
+
+@pytest.mark.parametrize("declared", ["str", "SecretStr", {"type": "str", "secret": True}])
+def test_a_models_secret_is_hidden_everywhere_and_can_be_given_again(declared, folder):
+    get, steps = scripted("get", 1), {"a": {"call": "get(input.token)", "approve": True}}
+    whole = plan(steps, input={"note": "str", "token": declared})
+    with load(whole, tools=[get], journal="j.db") as agent:
+        run = agent.run(Login())
+    with load(whole, tools=[get], journal="j.db") as agent:
+        agent.resume(run.id, {run.pending[0].id: APPROVE}, secrets={"token": "hunter2xyz"})
+    assert get.calls == ["hunter2xyz"]
+    assert b"hunter2" not in b"".join(file.read_bytes() for file in folder.iterdir())
+
+
+class Size(Enum):
+    LARGE = "large"
+
+
+@pytest.mark.parametrize(
+    ("declared", "value", "got"),
+    [
+        ("Literal['large']", Size.LARGE, "large"),
+        ("str", Path("a.txt"), "a.txt"),
+        ("dict", PlainBill(Decimal(1)), {"total": 1}),
+        ("dict", RootModel[dict]({"a": 1}), {"a": 1}),
+        ("list[int]", RootModel[list[int]]([1]), [1]),
+        ("list[str]", [SecretStr("hunter2xyz")], ["hunter2xyz"]),
+        ({"type": "list[SecretStr]", "secret": True}, ["hunter2xyz"], ["hunter2xyz"]),
+        ("dict[str, str]", Login(note=""), {"note": "", "token": "hunter2xyz"}),
+    ],
+)
+def test_an_input_is_taken_as_the_plain_value_that_it_becomes(declared, value, got):
+    get = scripted("get")
+    run = load(plan("a = get(input.x)", input={"x": declared}), tools=[get]).run({"x": value})
+    assert (get.calls, "hunter2" in repr(run)) == ([got], False)
+
+
+@pytest.mark.parametrize(("declared", "status"), [("list[int]", "done"), ("int", "escalated")])
+def test_only_the_secret_itself_passes_for_any_type(declared, status):
+    assert agent_of(giving("a", declared)).run({"x": [SecretStr("hunter2xyz")]}).status == status
+
+
+class Tagged(BaseModel, strict=True):
+    order_id: int = Field(alias="orderId")
+    tags: Annotated[list[str], BeforeValidator(str.split)]
+    size: Size = Size.LARGE
+
+
+class Nothing(BaseModel):
+    note: str = "none"
+
+
+def test_a_type_is_as_lenient_as_pydantic_is():
+    whole = giving({"orderId": 1, "tags": "f'{a}'", "size": "'large'"}, None)
+    assert agent_of(whole, output=Tagged).run({"x": "a b"}).output == Tagged(orderId=1, tags="a b")
+    assert agent_of(giving(None, None), output=Nothing).run({"x": 1}).output == Nothing()
+    with pytest.raises(RunError, match="Fields go in the graph's file"):
+        agent_of(whole, output={"a": "int"})
 
 
 @pytest.mark.slow

@@ -27,6 +27,9 @@ IN_ORDER = {
 
 # The tests of those modules that cannot apply, by the reason.
 EXCEPT = {
+    "It loads a second version, which tests/hosts/test_versions.py does on Temporal.": {
+        "test_a_run_does_not_move_to_a_graph_in_which_its_executor_is_a_planner",
+    },
     "It needs a virtual clock, and Temporal's is real.": {
         "test_backoff_doubles_with_jitter",
         "test_a_budget_of_seconds_cuts_off_reads_but_lets_a_write_finish",

@@ -18,7 +18,7 @@ from typing import Any, TypeVar
 
 from rolegraph._base.codec import decode, digest, encode, plain
 from rolegraph._base.concurrency import in_thread
-from rolegraph._base.values import MARKER, to_value
+from rolegraph._base.values import MARKER, revealed, to_value
 
 T = TypeVar("T")
 
@@ -171,7 +171,7 @@ class Vault:
         return self._hashes[text]
 
     def hide(self, secret: Any) -> str:
-        value = to_value(secret)
+        value = revealed(secret)
         if value == "":  # So that a condition still sees that there is none.
             return ""
         marker = self._markers.get(stored := encode(value)) or self._add(value, stored)

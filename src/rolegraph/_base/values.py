@@ -11,10 +11,10 @@ import datetime as dt
 import os
 import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from decimal import Decimal
 from enum import Enum
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, cast
 from uuid import UUID
 
 import pydantic
@@ -87,6 +87,29 @@ def to_value(thing: Any, concealer: Concealer | None = None, _depth: int = 0) ->
     if isinstance(thing, SECRETS):
         return concealer.hide(thing.get_secret_value()) if concealer else "**********"
     return to_value(_simpler(thing), concealer, _depth + (not _is_container(thing)))
+
+
+@dataclasses.dataclass(frozen=True)
+class _Passing:
+    """Conceals nothing, and hands each secret's value to `hide`."""
+
+    hide: Callable[[Any], Any]
+    is_watching: bool = False
+
+    def clean(self, atom: Any) -> Any:
+        return atom
+
+    clean_atom = clean
+
+
+def revealed(thing: Any) -> Any:
+    """Copy `thing` as a value, with its secrets in plain form."""
+    return to_value(thing, cast(Concealer, _Passing(revealed)))
+
+
+def with_secrets(thing: Any) -> Any:
+    """Copy `thing` as a value, but for its secrets, each of which stays a `Secret`."""
+    return to_value(thing, cast(Concealer, _Passing(pydantic.Secret)))
 
 
 def _unwrapped(thing: Any) -> Any:

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Secret, SecretStr
 from rolegraph._base.diagnostics import Fault, suggest
 from rolegraph._base.secrets import LostSecret, Vault, markers
 from rolegraph._base.sizes import admit_sized
-from rolegraph._base.values import Unstorable, given_fields, type_name
+from rolegraph._base.values import MARKER, Unstorable, given_fields, type_name
 from rolegraph._graph.graph import Graph
 from rolegraph._graph.source import Source
 from rolegraph._graph.spec import Input
@@ -48,6 +48,11 @@ def accept_input(graph: Graph, given: Any, vault: Vault) -> dict[str, Any]:
             problems.append(source.problem((name,), fault))
     if problems:
         raise InputError(problems)
+    # A model may mark a secret that the graph does not, and an earlier input may hold it.
+    if vault.size and markers(
+        [it for name, it in accepted.items() if not declared[name].is_secret]
+    ):
+        accepted = {name: vault.admit(value) for name, value in accepted.items()}
     return {name: accepted[name] for name in declared}
 
 
@@ -77,6 +82,8 @@ def restore_secrets(
         raise RunError(f"'{name}' is no secret input. {suggest(name, hidden, 'secret inputs')}")
     for name in hidden:
         spec = declared[name]
+        if MARKER.fullmatch(str(stored[name])):  # A model may have marked it, and not the graph.
+            spec = spec.model_copy(update={"secret": True})
         try:
             if given.get(name) == "":
                 vault.renew(stored[name], [vault.hide("***")] * len(markers(stored[name])))

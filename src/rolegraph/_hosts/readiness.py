@@ -112,6 +112,10 @@ def lacking_for(graph: Graph, frame: Frame) -> list[str]:
     lacking += [f"the node '{it.asker}'" for it in asked if it.due and it.asker not in spec.nodes]
     written = (name for name, plan in frame.plans.items() if plan.steps is None)
     lacking += [f"the steps of '{name}'" for name in written if name not in graph.plans]
+    for name, plan in frame.plans.items():  # Only a planner's plan is ever the latest.
+        role = "executor" if plan.own else "planner"
+        if name in spec.planners and spec.nodes[name].role != role:
+            lacking.append(f"the {role} '{name}'")
     for call in calls:
         if call.child:
             child = graph.children.get(call.tool)

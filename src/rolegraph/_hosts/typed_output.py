@@ -5,10 +5,12 @@ The journal keeps the graph's own output, so callers with other types can share 
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
+from pydantic.json_schema import GenerateJsonSchema
 
 from rolegraph._checks.outputs import problems_for_caller
 from rolegraph._graph.graph import Graph
@@ -18,17 +20,32 @@ from rolegraph.run import Run
 R = TypeVar("R", bound=Run)
 
 
+class _Lenient(GenerateJsonSchema):
+    """What goes through a validator of the caller's own may have any form."""
+
+    def function_before_schema(self, schema: Any) -> dict[str, Any]:
+        return {}
+
+    function_wrap_schema = function_plain_schema = function_before_schema
+
+
 class TypedOutput:
     def __init__(self, graph: Graph, kind: Any) -> None:
         """Raises `GraphError` if the graph is sure to give something else."""
+        hint = "Give a pydantic model, a dataclass or a type such as list[str]."
+        if isinstance(kind, Mapping | str):
+            raise RunError(f"`output` is a Python type here. {hint} Fields go in the graph's file.")
         try:
             self._adapter: TypeAdapter[Any] = TypeAdapter(kind)
-            schema = self._adapter.json_schema(by_alias=False)
+            schemas = [
+                self._adapter.json_schema(by_alias=by_alias, schema_generator=_Lenient)
+                for by_alias in (False, True)
+            ]
         except PydanticUserError:
-            hint = "Give a pydantic model, a dataclass or a type such as list[str]."
             raise RunError(f"`output` cannot be {kind!r}. {hint}") from None
         self._name = kind.__name__ if isinstance(kind, type) else str(kind)
-        if problems := problems_for_caller(graph, schema):
+        self._has_fields = "properties" in schemas[0]
+        if problems := min((problems_for_caller(graph, it) for it in schemas), key=len):
             wanted = f"It was loaded with output={self._name}."
             raise GraphError([replace(it, hint=f"{wanted} {it.hint}") for it in problems])
 
@@ -36,7 +53,8 @@ class TypedOutput:
         if run.status != "done":
             return run
         try:
-            output = self._adapter.validate_python(run.output, by_name=True)
+            given = {} if run.output is None and self._has_fields else run.output
+            output = self._adapter.validate_python(given, by_name=True, strict=False)
         except ValidationError as error:
             [first, *_] = error.errors()
             place = ".".join(map(str, ("output", *first["loc"])))

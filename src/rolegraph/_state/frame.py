@@ -162,6 +162,8 @@ class PlanState:
     call_ids: dict[str, str] = field(default_factory=dict)  # Of its native tool calls, by step.
     data_limit: int = 0
     calls: list[dict[str, Any]] | None = None  # The planner's `calls`, if the graph reads them.
+    # Of an executor's own steps: whether its next visit retries them, and so keeps `bindings`.
+    own: Literal["made", "retried"] | None = None
 
 
 @dataclass

@@ -54,6 +54,8 @@ async def take(context: Context, index: int) -> None:
         going_on = _plan_under_way(context, edge.target)
         identity.new_lap(frame, going_on, may_recheck=context.graph.may_recheck)
         frame.taken = {key: n for key, n in frame.taken.items() if not key.startswith("retry/")}
+    if edge.retry and (state := frame.plans.get(edge.retry)) and state.own:
+        state.own = "retried"
     frame.at = edge.target
     frame.repairing = edge.kind in REPAIRS or (frame.repairing and edge.kind == "retry")
     if edge.kind in REPAIRS:

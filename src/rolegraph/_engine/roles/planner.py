@@ -52,7 +52,10 @@ async def plan(context: Context, node: Planner) -> None:
 
 def plan_own_steps(context: Context) -> None:
     """Be the planner of an executor that has steps. The latest plan is still a planner's."""
-    name, state = context.frame.at, PlanState()
+    name, state = context.frame.at, PlanState(own="made")
+    if (last := context.frame.plans.get(name)) and last.own == "retried":
+        last.own = "made"
+        return
     try:
         _bind(state, Inputs.of(context, context.graph.spec.planners[name]), Origin())
     finally:

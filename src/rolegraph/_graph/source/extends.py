@@ -56,4 +56,6 @@ def _replaces(base: Mapping[str, Any], own: Mapping[str, Any], trail: Trail) -> 
     if len(trail) != 2 or trail[0] != "nodes":
         return len(trail) == 2 and trail[0] == "edges"
     forms = own.keys() & {"steps", "plan", "uses", "prompt", "facts", "require"}
+    if "runs" in own and base.keys() & {"steps", "plan"}:
+        return "role" in own
     return "role" in own and (own["role"] != base.get("role") or not forms <= base.keys())

@@ -20,6 +20,7 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    RootModel,
     Secret,
     SecretStr,
     TypeAdapter,
@@ -31,7 +32,14 @@ from rolegraph._base.diagnostics import Fault, suggest
 from rolegraph._base.expressions import parse
 from rolegraph._base.expressions.operations import exact
 from rolegraph._base.sizes import objects_in
-from rolegraph._base.values import MAX_INT_BITS, Written, given_fields
+from rolegraph._base.values import (
+    MAX_INT_BITS,
+    Unstorable,
+    Written,
+    given_fields,
+    revealed,
+    with_secrets,
+)
 from rolegraph._graph.spec.base import Flag, Model, Text, parsed_by
 
 _ROLES = {"human": "user", "ai": "assistant", "developer": "system"}
@@ -121,6 +129,17 @@ class Type:
     def adapter(self) -> TypeAdapter[Any]:
         return TypeAdapter(self.annotation, config=ConfigDict(val_json_bytes="base64"))
 
+    def convert(self, value: Any) -> Any:
+        """Validate `value` as it is or, failing that, as the plain value that it would become."""
+        try:
+            return self.adapter.validate_python(value)
+        except ValidationError:
+            with contextlib.suppress(Unstorable, ValidationError):
+                plain, marked = revealed(value), with_secrets(value)
+                valid = self.adapter.validate_python(plain)
+                return marked if any(isinstance(it, Secret) for it in objects_in(marked)) else valid
+            raise
+
     def accepts(self, value: Any) -> bool:
         try:
             self.adapter.validate_python(value)
@@ -161,7 +180,7 @@ def _annotation(node: ast.expr) -> Any:
             return operator.getitem(_TYPES["dict"], (str, _annotation(of)))
         case ast.Subscript(value=ast.Name(id="Literal"), slice=inner):
             parts = inner.elts if isinstance(inner, ast.Tuple) else [inner]
-            if parts and all(isinstance(part, ast.Constant) for part in parts):
+            if parts and all(isinstance(it, ast.Constant) and it.value != ... for it in parts):
                 return Literal[tuple(map(ast.literal_eval, parts))]
     written = ast.unparse(node)
     hint = suggest(written, _TYPES, "types")
@@ -173,16 +192,6 @@ def _is_vast(number: Any) -> bool:
     if isinstance(number, Decimal):
         return abs(number.adjusted()) > MAX_INT_BITS * math.log10(2)
     return isinstance(number, int) and number.bit_length() > MAX_INT_BITS
-
-
-def _opened(value: Any, depth: int) -> Any:
-    """Give each model as a mapping, as deep as a declared type goes."""
-    value = given_fields(value) if isinstance(value, BaseModel) else value
-    if depth and isinstance(value, list | tuple):
-        return [_opened(item, depth - 1) for item in value]
-    if depth and isinstance(value, dict):
-        return {key: _opened(item, depth - 1) for key, item in value.items()}
-    return value
 
 
 def _number(data: Any) -> Decimal:
@@ -234,9 +243,11 @@ class Input(Model):
                     value = json.loads(value, parse_float=Written)
         if isinstance(value, Secret):  # A model has marked the field.
             hiding = self.model_copy(update={"secret": True})
-            return Secret(hiding.accept(value.get_secret_value(), subject))
-        if "dict" in (text := self.type.text):
-            value = _opened(value, text.count("dict") + text.count("list") - 1)
+            value = hiding.accept(value.get_secret_value(), subject)
+            return value if "SecretStr" in self.type.text else Secret(value)
+        is_record = isinstance(value, BaseModel) and not isinstance(value, RootModel)
+        if is_record and self.type.text.startswith("dict"):
+            value = given_fields(value)
         if isinstance(value, Written) and "Decimal" in self.type.text:
             value = value.exact
         if isinstance(value, SecretStr) and self.type.accepts(value.get_secret_value()):
@@ -248,7 +259,7 @@ class Input(Model):
             raise Fault("wrong-type", f"{subject} holds a number of more than 4,000 digits.")
         was_a_float = type(value) is float
         try:
-            value = self.type.adapter.validate_python(value)
+            value = self.type.convert(value)
         except ValidationError as error:
             [first, *_] = error.errors()
             inside = "".join(f"[{part}]" for part in first["loc"] if isinstance(part, int))

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Discriminator, Tag, model_validator
+from pydantic import BeforeValidator, Discriminator, Tag, ValidationError, model_validator
 
 from rolegraph._base.diagnostics import Fault, suggest
 from rolegraph._base.secrets import markers
-from rolegraph._base.values import type_name
+from rolegraph._base.values import MARKER, type_name
 from rolegraph._graph.spec.base import Key, parsed_by
 from rolegraph._graph.spec.inputs import Input, Type
 
@@ -81,8 +81,15 @@ def as_declared(output: Output, value: Any) -> Any:
 
 
 def accept_part(field: Input, value: Any, subject: str) -> Any:
-    """A secret passes as the marker that it is."""
-    return value if markers(value) else field.accept(value, subject)
+    """A secret passes for any type, as the marker that it is. What holds one is not converted."""
+    if not markers(value):
+        return field.accept(value, subject)
+    try:
+        field.type.adapter.validate_python(value)
+    except ValidationError as error:
+        if not all(MARKER.fullmatch(str(it["input"])) for it in error.errors()):
+            raise Fault("wrong-type", f"{subject} must be {field.type.text}.") from None
+    return value
 
 
 def schema_of(output: Output) -> dict[str, Any]:
