@@ -41,6 +41,8 @@ def hear(history: list[Message], messages: list[Message], limit: int) -> Heard:
     """
     replies = [place for place, message in enumerate(messages) if message["role"] == "assistant"]
     new = messages[replies[-1] + 1 :] if history and replies else messages
+    latest = [message for message in history if message["role"] == "system"][-1:]
+    new = [message for message in new if message not in latest]  # An app may add it each turn.
     was_cut_short = history and history[-1]["role"] != "assistant"
     whole = history + [{"role": "assistant", "content": _CUT_SHORT}] * bool(was_cut_short) + new
     # A cut before a user's message never parts a call from its result.

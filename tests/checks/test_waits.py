@@ -37,6 +37,8 @@ def report(graph):
         (approved({"count": 0}), "whole number from 1"),
         (approved({"count": 2, "group": None}), "`group` is empty"),
         (approved({"then": {"group": "managers"}}), "follows an expiry"),
+        (approved({"group": "'leads'", "expire": 6}), "Did you mean 'expires'"),
+        (approved({"say": "Pay {input.n} now?", "deadline": 6}), "'deadline' is not a key"),
         (approved({"expires": "1d", "then": {"grup": "x"}}), "Did you mean 'group'"),
         (approved({"decisions": ["reject"]}), "nobody could approve"),
         (approved({"expires": "2 weeks"}), "not a duration"),
@@ -57,7 +59,7 @@ def test_a_mistake_is_an_error(graph, words):
 @pytest.mark.parametrize(
     ("graph", "words"),
     [
-        (approved({"when": True, "cuont": 2}), "Did you mean 'count'"),
+        (approved({"cuont": 2}), "Did you mean 'count'"),
         (plan("x = pay(1)", policies={"pay": {"approve": {"people": 2}}}), "any one person's"),
         (
             then_pay({"wait": "plan", "event": "e", "timeout": 1, "set": {"seen": "event.data"}}),

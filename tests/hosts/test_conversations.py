@@ -157,6 +157,14 @@ def test_in_an_app_the_user_answers_whatever_else_is_added(messages, cancelled):
     assert (shop.cancelled, reply.response_metadata.get("status")) == (cancelled, "done")
 
 
+def test_a_note_that_an_app_adds_to_each_turn_reaches_the_model_once():
+    model = obedient()
+    app = app_of(load(shop_graph(), tools=Shop().tools, model=model))
+    for _ in range(3):
+        app.invoke({"messages": [("user", "Hello"), ("system", "A gold member.")]}, in_thread("t"))
+    assert str(model.prompts[-1]).count("A gold member.") == 1
+
+
 async def test_a_turn_that_was_interrupted_is_finished_before_the_next(durable, gate):
     spec = {"extends": "rolegraph:graphs/chat.yaml"}
     with load(spec, tools=[gate("read")], model=(model := obedient()), journal=durable) as agent:

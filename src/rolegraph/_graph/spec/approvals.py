@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, WithJsonSchema, model_validator
@@ -98,12 +100,21 @@ class Approve(Expression):
     def parse(cls, data: Any) -> Approve:
         keys = [*map(str, data)] if isinstance(data, Mapping) else []
         strays = tuple(key for key in keys if key not in Terms.model_fields)
-        if strays or not keys:
+        # Release 0.1 took any mapping for a condition, so only a slip among terms is an error.
+        slips = (get_close_matches(key, Terms.model_fields, cutoff=0.75) for key in strays)
+        is_misspelt = len(strays) < len(keys) and any(slips)
+        if not keys or (strays and not is_misspelt and _is_expression(data)):
             when = Expression.of(data)
             return cls(when.text, when.paths, when.code, strays=strays)
         terms = Terms.model_validate(data)
         paths = dict.fromkeys(path for part in (terms.when, *terms.parts) for path in part.paths)
         return cls(terms.when.text, tuple(paths), terms.when.code, terms=terms)
+
+
+def _is_expression(data: Any) -> bool:
+    with contextlib.suppress(Fault):
+        return bool(Expression.of(data))
+    return False
 
 
 Approval = Annotated[Approve, parsed_by(Approve.parse)]
