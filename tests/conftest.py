@@ -1,3 +1,4 @@
+import asyncio
 import collections
 import contextlib
 import gc
@@ -17,6 +18,7 @@ os.environ.pop("ROLEGRAPH_JOURNAL", None)
 for variable in [name for name in os.environ if name.startswith("TEMPORAL_")]:
     del os.environ[variable]
 os.environ["TEMPORAL_CONFIG_FILE"] = os.devnull  # No profile of the user's reaches the tests.
+asyncio.set_event_loop(None)  # Else pytest-asyncio makes a loop that nothing closes.
 
 DATA = Path(os.environ["ROLEGRAPH_DATA"]).resolve() if os.environ.get("ROLEGRAPH_DATA") else None
 

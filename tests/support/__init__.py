@@ -44,7 +44,7 @@ def warm_server():
 
 
 def graph(text):
-    return YAML(typ="safe").load(textwrap.dedent(text))
+    return YAML(typ="safe", pure=True).load(textwrap.dedent(text))
 
 
 def plan(steps, *edges, executor=None, **top):
