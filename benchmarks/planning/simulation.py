@@ -86,8 +86,9 @@ class Trial:
         if approvals := {r.id: "approve" for r in run.pending if r.kind == "approval"}:
             run = await agent.aresume(run.id, approvals)
         plans = (e.value for e in events if isinstance(e, NodeFinished) and e.role == "planner")
-        counts = (self._spent[name] for name in ("calls", "sent", "cached", "written"))
-        return run, Measure(clock() - began, *counts, any(p and p.get("reused") for p in plans))
+        calls, sent, cached, out = (self._spent[n] for n in ("calls", "sent", "cached", "written"))
+        reused = any(plan and plan.get("reused") for plan in plans)
+        return run, Measure(clock() - began, calls, sent, cached, out, reused)
 
 
 def tokens(text: str) -> int:
